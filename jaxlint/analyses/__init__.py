@@ -1,0 +1,1 @@
+"""Reasoning that rules share, as functions of the graph and the source."""

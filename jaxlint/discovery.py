@@ -1,0 +1,112 @@
+"""Find the Python files under the paths that the user gave."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from jaxlint.config import Projects
+from jaxlint.errors import JaxlintError
+
+_NEVER_PROJECT_CODE = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
+_ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
+
+
+def find_files(paths: Sequence[Path], projects: Projects) -> list[Path]:
+    """A file given by name is linted even if git ignores it, but not if it is excluded."""
+    found: set[Path] = set()
+    for path in paths:
+        if not path.exists():
+            raise JaxlintError(f"{path}: no such file or folder")
+        if path.is_dir():
+            found.update(_files_under(path.resolve()))
+        elif path.suffix == ".py" or _has_python_shebang(path):
+            found.add(path.resolve())
+        else:
+            raise JaxlintError(f"{path}: not a Python file")
+    return sorted(path for path in found if not projects.settings_for(path.parent).excludes(path))
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    listed = _listed_by_git(folder)
+    if not listed:  # Not a repository, or a folder that git ignores but the user asked for.
+        yield from _walk(folder, [])
+        return
+    is_foreign: dict[Path, bool] = {folder: False}
+    for name in listed:
+        path = folder / name
+        for parent in reversed(path.parents[: name.rstrip("/").count("/")]):
+            if parent not in is_foreign:
+                is_foreign[parent] = is_foreign[parent.parent] or _is_foreign(parent)
+        if is_foreign[path.parent]:
+            continue
+        if name.endswith("/") and not _is_foreign(path):  # A repository inside this one.
+            yield from _files_under(path)
+        elif name.endswith(".py") and path.is_file():
+            yield path.resolve()
+
+
+def _listed_by_git(folder: Path) -> list[str]:
+    if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+        return []
+    command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
+    try:
+        listing = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError):
+        return []
+    return [name for name in os.fsdecode(listing).split("\0") if name not in ("", "./")]
+
+
+def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
+    try:
+        entries = list(os.scandir(folder))
+        if any(entry.name == ".gitignore" for entry in entries):
+            ignores = [*ignores, (folder, _read_gitignore(folder / ".gitignore"))]
+    except OSError as error:
+        raise JaxlintError(f"{folder}: {error.strerror}") from error
+    for entry in entries:
+        path = Path(entry.path)
+        if entry.is_dir(follow_symlinks=False):
+            if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
+                listed = (path / ".git").exists() and _listed_by_git(path)
+                yield from _files_under(path) if listed else _walk(path, ignores)
+        elif path.suffix == ".py" and path.is_file() and not _is_ignored(path, "", ignores):
+            yield path.resolve()
+
+
+def _read_gitignore(path: Path) -> Any:
+    import pathspec
+
+    patterns: list[Any] = []
+    for line in path.read_text(encoding="utf-8-sig", errors="replace").splitlines():
+        try:
+            patterns += pathspec.GitIgnoreSpec.from_lines([line]).patterns
+        except ValueError:
+            continue  # git passes over a malformed pattern too.
+    return pathspec.GitIgnoreSpec(patterns)
+
+
+def _is_ignored(path: Path, ending: str, ignores: list[tuple[Path, Any]]) -> bool:
+    for folder, spec in reversed(ignores):
+        verdict = spec.check_file(path.relative_to(folder).as_posix() + ending).include
+        if verdict is not None:
+            return bool(verdict)
+    return False
+
+
+def _is_foreign(folder: Path) -> bool:
+    if folder.name.startswith(".") or folder.name in _NEVER_PROJECT_CODE:
+        return True
+    return any(os.path.exists(folder / marker) for marker in _ENVIRONMENT_MARKERS)
+
+
+def _has_python_shebang(path: Path) -> bool:
+    try:
+        with path.open("rb") as file:
+            first_line = file.readline(200)
+    except OSError as error:
+        raise JaxlintError(f"{path}: {error.strerror}") from error
+    return first_line.startswith(b"#!") and b"python" in first_line

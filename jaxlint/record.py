@@ -1,0 +1,256 @@
+"""What passes between jaxlint and its worker: plain, versioned data.
+
+The two sides may run different Pythons, so this module needs only the standard library.
+Integers named after a table of `Record` (`site`, `calls`, `bodies`) are indices into it.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, Literal, TypeVar
+
+VERSION = 1
+
+Evidence = Literal["declared", "observed", "annotated", "inferred", "source"]
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Frame:
+    """An expression in a project file. Columns are Python's: UTF-8 bytes, from 0."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    function: str = ""
+
+
+@dataclass(frozen=True)
+class Site:
+    """A call stack, reduced to the project's frames, innermost first."""
+
+    frames: tuple[Frame, ...]
+    # Third-party packages that ran between the innermost frame and JAX.
+    libraries: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ArrayType:
+    dtype: str
+    shape: Shape
+    nbytes: int
+
+    def __str__(self) -> str:
+        return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+
+@dataclass
+class Equation:
+    """One primitive. Inputs and outputs number the variables of the body that holds it."""
+
+    primitive: str
+    inputs: tuple[int, ...]
+    outputs: tuple[int, ...]
+    site: int
+    calls: tuple[int, ...] = ()
+    bodies: tuple[int, ...] = ()
+    params: dict[str, Any] = field(default_factory=dict)
+    backward: bool = False
+    recomputed: bool = False
+    effectful: bool = False
+
+
+@dataclass
+class Constant:
+    """An array that a jaxpr holds by value."""
+
+    variable: int
+    identity: int
+    on_host: bool
+    made_at: int | None = None
+    made_while_tracing: bool = False
+
+
+@dataclass
+class Body:
+    """A jaxpr, or the sequence of everything that the run did eagerly."""
+
+    name: str
+    types: tuple[int, ...] = ()
+    inputs: tuple[int, ...] = ()
+    outputs: tuple[int, ...] = ()
+    constants: tuple[Constant, ...] = ()
+    equations: tuple[Equation, ...] = ()
+    defined_by_jax: bool = False
+
+
+@dataclass(eq=False)
+class Call:
+    """A call of JAX or a framework. The equations that stem from it list it in `calls`."""
+
+    site: int
+
+
+@dataclass(eq=False)
+class Differentiation(Call):
+    api: str
+    # Eager calls that this one stands for, those in the skipped part of a loop included.
+    count: int = 0
+    # True if a loop of unknown length was cut, so that `count` is a lower bound.
+    open_ended: bool = False
+    results: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class Initialisation(Call):
+    framework: str
+    eager: bool
+    variables: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class Checkpoint(Call):
+    pass
+
+
+@dataclass(eq=False)
+class CustomVjp(Call):
+    function: str
+
+
+@dataclass(eq=False)
+class Where(Call):
+    """The three operands as the caller saw them, before any `vmap`."""
+
+    shapes: tuple[Shape, ...]
+    # For each operand, its type if it is a NumPy array that repeats one value.
+    fills: tuple[ArrayType | None, ...]
+
+
+@dataclass(frozen=True)
+class PolicyNames:
+    """The names given to one call of a factory in `jax.checkpoint_policies`."""
+
+    site: int
+    names: tuple[str, ...]
+    saves: bool
+
+
+@dataclass(frozen=True)
+class Guess:
+    """From event `start` on, the run rests on a made-up value: within `region`, or everywhere."""
+
+    start: int
+    at: Frame
+    region: Frame | None
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why part of the code went unchecked."""
+
+    cause: str
+    at: Frame | None = None
+
+
+@dataclass
+class Entry:
+    """One way into the code: the script, or a target. It owns the events from `start` on."""
+
+    evidence: Evidence
+    label: str
+    start: int
+    stop: Stop | None = None
+    unknown_sizes: tuple[str, ...] = ()
+
+
+@dataclass
+class Record:
+    """All that one dry run saw."""
+
+    entries: tuple[Entry, ...]
+    events: Body
+    bodies: tuple[Body, ...]
+    sites: tuple[Site, ...]
+    types: tuple[ArrayType, ...]
+    calls: tuple[Call, ...]
+    guesses: tuple[Guess, ...]
+    checkpoint_names: tuple[str, ...]
+    missing_packages: tuple[str, ...]
+    jax_version: str
+    embeds_constants: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    """One file to dry-run, and the limits to run it under."""
+
+    path: str
+    root: str
+    as_script: bool
+    declared: tuple[str, ...] = ()
+    annotated: tuple[str, ...] = ()
+    sizes: dict[str, int] = field(default_factory=dict)
+    preload: tuple[str, ...] = ()
+    time_limit: float = 60.0
+    memory_limit: int = 4 << 30
+    allow_unconfined: bool = False
+    # A loop of unknown length keeps running until it has shown this many eager gradients.
+    gradients_to_count: int = 20
+    # Branches on made-up values, as "file:line", to take the other way this time.
+    flipped: tuple[str, ...] = ()
+
+
+@dataclass
+class Outcome:
+    """How a job ended."""
+
+    record: Record | None = None
+    failure: str | None = None
+    unconfined: str | None = None
+    # Settings that the code makes before it imports JAX, and so needs from the start.
+    needs_environment: dict[str, str] | None = None
+    suspect_branch: str | None = None
+
+
+class RecordError(ValueError):
+    """A message is damaged, or comes from another version."""
+
+
+_Message = TypeVar("_Message")
+_CLASSES = {
+    name: value
+    for name, value in list(globals().items())
+    if isinstance(value, type) and is_dataclass(value)
+}
+
+
+def encode(message: Job | Outcome) -> str:
+    def as_object(item: object) -> dict[str, Any]:
+        return {"$": type(item).__name__, **vars(item)}
+
+    return json.dumps([VERSION, message], default=as_object, separators=(",", ":"))
+
+
+def decode(text: str | bytes, expected: type[_Message]) -> _Message:
+    try:
+        version, message = json.loads(text, object_hook=_from_object)
+    except (ValueError, TypeError, KeyError) as error:
+        raise RecordError(f"damaged {expected.__name__}: {error}") from error
+    if version != VERSION or not isinstance(message, expected):
+        raise RecordError(f"expected {expected.__name__} of version {VERSION}")
+    return message
+
+
+def _from_object(fields: dict[str, Any]) -> object:
+    for key, value in fields.items():
+        if type(value) is list:
+            fields[key] = _frozen(value)
+    return _CLASSES[fields.pop("$")](**fields) if "$" in fields else fields
+
+
+def _frozen(items: list[Any]) -> tuple[Any, ...]:
+    return tuple([_frozen(item) if type(item) is list else item for item in items])

@@ -1,0 +1,66 @@
+"""Each finding with the lines of source that it is about."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jaxlint.findings import Finding, Location, Report
+from jaxlint.report.terminal import SEVERITY_STYLES, Line, printable, width
+
+_MARGIN = "bold blue"
+
+
+@dataclass(frozen=True)
+class _Mark:
+    location: Location
+    message: str
+    character: str
+    style: str
+
+
+def render(report: Report) -> Iterator[Line]:
+    for finding in report.findings:
+        yield from _finding(finding, report.lines)
+        yield []
+
+
+def _finding(finding: Finding, lines: dict[str, list[str]]) -> Iterator[Line]:
+    style, place = SEVERITY_STYLES[finding.severity], finding.location
+    own = [related.message for related in finding.related if related.location == place]
+    marks = [_Mark(place, "; ".join(own), "^", style)]
+    marks += [
+        _Mark(r.location, r.message, "-", _MARGIN) for r in finding.related if r.location != place
+    ]
+    marks.sort(key=lambda mark: (mark.location.path != place.path, mark.location))
+    gutter = " " * max(2, *(len(str(mark.location.line)) for mark in marks))
+
+    yield [(f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold")]
+    for path, group in itertools.groupby(marks, key=lambda mark: mark.location.path):
+        in_file = list(group)
+        first, arrow = (place, "-->") if path == place.path else (in_file[0].location, ":::")
+        yield [(f"{gutter}{arrow} ", _MARGIN), (f"{path}:{first.line}:{first.column}", "")]
+        yield [(f"{gutter} |", _MARGIN)]
+        for number, on_line in itertools.groupby(in_file, key=lambda mark: mark.location.line):
+            text = lines[path][number - 1] if number <= len(lines[path]) else ""
+            yield [(f"{number:>{len(gutter)}} | ", _MARGIN), (text.rstrip(), "")]
+            for mark in on_line:
+                yield [(f"{gutter} | ", _MARGIN), (_underline(text, mark), mark.style)]
+    shapes = ", ".join(filter(None, [finding.evidence, finding.origin]))
+    notes = {
+        "shapes": finding.evidence != "source" and shapes,
+        "note": finding.note,
+        "help": finding.help,
+    }
+    for title, note in notes.items():
+        if note:
+            yield [(f"{gutter} = ", _MARGIN), (f"{title}: ", "bold"), (note, "")]
+
+
+def _underline(text: str, mark: _Mark) -> str:
+    place = mark.location
+    end = place.end_column - 1 if place.end_line == place.line else len(text.rstrip())
+    start = width(printable(text[: place.column - 1]))
+    length = max(1, width(printable(text[:end])) - start)
+    return f"{' ' * start}{mark.character * length} {mark.message}".rstrip()

@@ -1,0 +1,43 @@
+"""The closing lines: how much was checked, and why not the rest."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from jaxlint.findings import Report
+from jaxlint.report.terminal import Line
+
+MOST_PATHS_PER_REASON = 3
+_HEADINGS = {"partial": "partly traced", "source-only": "not traced", "error": "failed"}
+
+
+def render(report: Report) -> Iterator[Line]:
+    by_reason: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
+    for result in report.files:
+        if result.status in _HEADINGS:
+            by_reason[_HEADINGS[result.status], result.reason].append(result.path)
+    for (heading, reason), paths in by_reason.items():
+        shown = ", ".join(paths[:MOST_PATHS_PER_REASON])
+        if len(paths) > MOST_PATHS_PER_REASON:
+            shown += f" and {len(paths) - MOST_PATHS_PER_REASON} more"
+        yield [(f"{heading}: ", "yellow"), (shown, "bold"), (f": {reason}", "")]
+    yield [(closing_line(report), "bold")]
+
+
+def closing_line(report: Report) -> str:
+    if not report.files:
+        return "Nothing was checked: there are no Python files to lint."
+    counts = Counter[str](result.status for result in report.files)
+    others = {**_HEADINGS, "skipped": "without JAX"}
+    rest = ", ".join(f"{counts[s]} {label}" for s, label in others.items() if s in counts)
+    coverage = f"Traced {counts['traced']} of {_plural(len(report.files), 'file')}"
+    coverage += f" ({rest})." if rest else "."
+    if report.findings:
+        return f"{_plural(len(report.findings), 'finding')}. {coverage}"
+    is_checked = counts["traced"] or counts["partial"]
+    return f"No findings. {coverage}" if is_checked else f"No JAX code was checked. {coverage}"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

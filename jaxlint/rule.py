@@ -1,0 +1,88 @@
+"""All that a rule's author needs, besides the analyses that the rule builds on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from jaxlint.findings import Severity
+from jaxlint.graph import Graph, Op, Value
+from jaxlint.record import Frame
+from jaxlint.source.file import Sources
+from jaxlint.units import format_bytes
+
+__all__ = [
+    "Context",
+    "Frame",
+    "Hazard",
+    "Label",
+    "MiB",
+    "Op",
+    "Rule",
+    "Threshold",
+    "Value",
+    "format_bytes",
+    "label_where_made",
+]
+
+MiB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Context:
+    """One dry run, and the rule's thresholds as the project has set them."""
+
+    graph: Graph
+    sources: Sources
+    thresholds: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Label:
+    at: Frame
+    message: str
+
+
+@dataclass(frozen=True)
+class Hazard:
+    """One instance. Of all those at one place, the one with the most bytes is reported."""
+
+    message: str
+    at: Frame
+    # An equation that shows it. The evidence and its reliability are worked out from this.
+    witness: Op
+    help: str
+    bytes: int | None = None
+    labels: tuple[Label, ...] = ()
+    note: str | None = None
+    # The message to use when the shapes are only a trial. None if it depends on their sizes.
+    at_any_size: str | None = None
+
+
+@dataclass(frozen=True)
+class Threshold:
+    default: int
+    unit: Literal["bytes", "count"] = "bytes"
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A package under `jaxlint_rules` holds one of these as `RULE`, and its page as README.md."""
+
+    name: str
+    summary: str
+    check: Callable[[Context], Iterable[Hazard]]
+    category: Literal["memory", "correctness", "speed"] = "memory"
+    severity: Severity = "warning"
+    on_by_default: bool = True
+    thresholds: Mapping[str, Threshold] = field(default_factory=dict)
+    # Rules whose findings say less about the same array, at a place that this one points to.
+    supersedes: tuple[str, ...] = ()
+
+
+def label_where_made(value: Value | None, message: str) -> tuple[Label, ...]:
+    """A label on the expression that computes `value`, if there is one."""
+    if value is None or value.producer is None or not value.producer.frames:
+        return ()
+    return (Label(value.producer.frames[0], f"{value.type}, {message}"),)

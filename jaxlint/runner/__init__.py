@@ -1,0 +1,1 @@
+"""Choose the project's interpreter and run jobs in it."""

@@ -1,0 +1,61 @@
+"""Find the interpreter that has the project's packages."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from jaxlint.errors import JaxlintError
+
+_HAS_JAX = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('jax'))"
+
+
+def choose_interpreter(requested: str | None, root: Path) -> str:
+    if requested:
+        found = _python_in(Path(requested)) or shutil.which(requested)
+        if found is None:
+            raise JaxlintError(f"there is no Python interpreter at `{requested}`")
+        # Not resolved: a virtual environment's interpreter is a link that must stay one.
+        return os.path.abspath(found)
+    return next(filter(None, _candidates(root)), sys.executable)
+
+
+def _candidates(root: Path) -> Iterator[str | None]:
+    active = os.environ.get("VIRTUAL_ENV")
+    if active and not _is_pre_commits(Path(active)):
+        yield _python_in(Path(active))
+    for folder in (root, *root.parents):
+        yield _python_in(folder / ".venv")
+        if (folder / ".git").exists() or not any((up / ".git").exists() for up in folder.parents):
+            break
+    if conda := os.environ.get("CONDA_PREFIX"):
+        yield _python_in(Path(conda))
+    for entry in dict.fromkeys(os.get_exec_path()):
+        if entry and not _is_pre_commits(Path(entry).parent):
+            python = shutil.which("python", path=entry) or shutil.which("python3", path=entry)
+            if python and _has_jax(python):
+                yield os.path.abspath(python)
+
+
+def _python_in(environment: Path) -> str | None:
+    python = environment / "bin" / "python"
+    return os.path.abspath(python) if os.path.isfile(python) else None
+
+
+def _is_pre_commits(environment: Path) -> bool:
+    """pre-commit leaves this mark in each environment that it builds for a hook."""
+    return any(environment.glob(".install_state_v*"))
+
+
+def _has_jax(python: str) -> bool:
+    if Path(python).parent == Path(sys.executable).parent:
+        return True
+    try:
+        probe = subprocess.run([python, "-c", _HAS_JAX], capture_output=True, timeout=20, cwd="/")
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+    return probe.returncode == 0

@@ -1,0 +1,77 @@
+"""The life of one forked child: confine itself, run one job, write the outcome and exit."""
+
+from __future__ import annotations
+
+import gc
+import os
+import resource
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+from types import FrameType
+from typing import NoReturn
+
+from ..record import Job, Outcome, encode
+from . import confinement
+from .confinement import overlay, refusals
+from .dry_run import DryRun
+
+LARGEST_FILE = 1 << 30
+
+
+def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
+    scratch = os.path.join(folder, "scratch")
+    os.makedirs(os.path.join(scratch, "tmp"))
+    # Opened before confinement and kept outside the scratch folder, out of the script's way.
+    channel = os.open(os.path.join(folder, "outcome.json"), os.O_WRONLY | os.O_CREAT)
+    exit_now = os._exit
+    finishing = threading.RLock()
+
+    def finish(outcome: Outcome) -> NoReturn:
+        text = encode(outcome).encode()
+        with finishing, open(channel, "wb", closefd=False) as file:
+            file.write(text)
+            file.flush()
+            exit_now(0)
+
+    try:
+        error_log = _detach(scratch)
+        failure = confinement.confine(scratch, outside=folder)
+        if failure and not job.allow_unconfined:
+            finish(Outcome(unconfined=failure))
+        overlay.install(scratch)
+        refusals.install()
+        run = DryRun(job, error_log, finish, dry)
+
+        def out_of_time(_number: int, frame: FrameType | None) -> None:
+            # Finishing here, not by raising, leaves the script nothing to catch.
+            run.interrupt(f"it ran past the time-limit of {job.time_limit:g} s", frame)
+
+        signal.signal(signal.SIGXCPU, out_of_time)
+        gc.set_threshold(50_000, 20, 20)  # Tracing makes many objects, and few die young.
+        gc.enable()
+        outcome = run.run()
+        signal.signal(signal.SIGXCPU, signal.SIG_IGN)
+        finish(outcome)
+    except BaseException as error:
+        where = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{os.path.basename(where.filename)}:{where.lineno}"
+        finish(Outcome(failure=f"jaxlint's worker failed at {place}: {error!r}"))
+
+
+def _detach(scratch: str) -> str:
+    """Cut the process off from the terminal and the shared temporary folder."""
+    error_log = os.path.join(scratch, "stderr.txt")
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nowhere, 0)
+    os.dup2(nowhere, 1)
+    os.dup2(os.open(error_log, os.O_WRONLY | os.O_CREAT), 2)
+    tempfile.tempdir = os.environ["TMPDIR"] = os.path.join(scratch, "tmp")
+    sys.dont_write_bytecode = True
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    _, ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)
+    if ceiling == resource.RLIM_INFINITY or ceiling > LARGEST_FILE:
+        resource.setrlimit(resource.RLIMIT_FSIZE, (LARGEST_FILE, LARGEST_FILE))
+    return error_log

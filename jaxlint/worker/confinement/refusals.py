@@ -1,0 +1,40 @@
+"""Say in the user's terms what the operating system would refuse with a bare error number."""
+
+from __future__ import annotations
+
+import os
+import socket
+import subprocess
+from collections.abc import Callable
+from typing import NoReturn
+
+COMMAND_NOT_FOUND = 127 << 8
+
+
+class Refused(PermissionError):
+    """An `OSError`, so that code with a fallback for failure takes it."""
+
+
+def install() -> None:
+    no_process = _refusal("start a process")
+    no_network = _refusal("use the network")
+    replacements = [
+        (subprocess.Popen, "_execute_child", no_process),
+        (os, "fork", no_process),
+        (os, "posix_spawn", no_process),
+        (os, "execv", no_process),
+        (os, "execve", no_process),
+        (os, "system", lambda command: COMMAND_NOT_FOUND),
+        (socket, "getaddrinfo", no_network),
+        (socket, "gethostbyname", no_network),
+        (socket.socket, "connect", no_network),
+    ]
+    for owner, name, replacement in replacements:
+        setattr(owner, name, replacement)
+
+
+def _refusal(action: str) -> Callable[..., NoReturn]:
+    def refuse(*_args: object, **_kwargs: object) -> NoReturn:
+        raise Refused(f"it tried to {action}, which a dry run does not allow")
+
+    return refuse

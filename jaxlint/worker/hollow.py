@@ -1,0 +1,128 @@
+"""NumPy arrays too large to be worth making: one element, repeated by strides of zero."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from . import session
+from .influence import Influence
+from .project import outside_caller
+
+SMALLEST_HOLLOW = 64 << 20
+_SIZED_BY_VALUES = frozenset({"argwhere", "bincount", "flatnonzero", "nonzero", "unique", "where"})
+
+
+class HollowArray(np.ndarray[Any, Any]):
+    """Common operations give hollow results. Any other fills the array in, at its real cost."""
+
+    is_hollow = True
+    # False once the one element no longer speaks for them all.
+    is_uniform = False
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        if (out := kwargs.pop("out", None)) and isinstance(out[0], HollowArray):
+            out[0].is_uniform = False
+            return out[0]
+        operands = [np.asarray(x) for x in inputs]
+        shape = _result_shape(ufunc, method, [x.shape for x in operands], kwargs)
+        if shape is None or out or kwargs.get("where", True) is not True:
+            return getattr(ufunc, method)(*operands, **kwargs, **({"out": out} if out else {}))
+        samples = [x if np.isscalar(x) else _first(x) for x in inputs]
+        result = repeat(getattr(ufunc, method)(*samples, **kwargs), shape)
+        if isinstance(result, HollowArray):
+            result.is_uniform = all(np.isscalar(x) or is_uniform(x) for x in inputs)
+        elif result.dtype.kind in "iu" and not shape:
+            _distrust_what_follows()
+        return result if shape else result[()]
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        if function.__name__ in _SIZED_BY_VALUES:
+            _distrust_what_follows()
+        if function in (np.concatenate, np.stack) and set(kwargs) <= {"axis"}:
+            parts = [np.asarray(part) for part in args[0]]
+            axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
+            if function is np.stack:
+                parts = [np.expand_dims(part, axis) for part in parts]
+            shape = list(parts[0].shape)
+            shape[axis] = sum(part.shape[axis] for part in parts)
+            return repeat(np.concatenate([_first(part) for part in parts]).flat[0], shape)
+        return super().__array_function__(function, types, args, kwargs)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
+            return repeat(_first(self), index.shape + self.shape[1:])
+        return super().__getitem__(index)
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        self.is_uniform = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return repeat, (_first(self), self.shape)
+
+    def astype(self, dtype: Any, *_args: Any, **_kwargs: Any) -> Any:
+        result = _strided(_first(self).astype(dtype), self.shape)
+        result.is_uniform = self.is_uniform
+        return result
+
+    def copy(self, order: Any = "C") -> Any:
+        return self.astype(self.dtype)
+
+
+def is_large(shape: Sequence[int], dtype: Any) -> bool:
+    return math.prod(map(int, shape)) * int(np.dtype(dtype).itemsize) >= SMALLEST_HOLLOW
+
+
+def repeat(element: Any, shape: Sequence[int]) -> Any:
+    """An array of `shape` filled with one element, hollow if it is large."""
+    element = np.asarray(element).reshape(())
+    return _strided(element, shape) if is_large(shape, element.dtype) else np.full(shape, element)
+
+
+def stand_in(shape: Sequence[int], dtype: Any) -> Any:
+    """Made-up values. Ones are safe to divide by; as indices, only zeros are always in range."""
+    is_indices = bool(shape) and np.dtype(dtype).kind in "iu"
+    return repeat((np.zeros if is_indices else np.ones)((), dtype), shape)
+
+
+def is_uniform(array: Any) -> bool:
+    if isinstance(array, HollowArray):
+        return array.is_uniform
+    return isinstance(array, np.ndarray) and array.size > 0 and bool((array == array.flat[0]).all())
+
+
+def _strided(element: Any, shape: Sequence[int]) -> HollowArray:
+    buffer = np.array(element).reshape(1)
+    return HollowArray(tuple(shape), buffer.dtype, buffer.view(np.uint8), 0, (0,) * len(shape))
+
+
+def _first(array: Any) -> Any:
+    plain = np.asarray(array)
+    return np.array(plain[(slice(0, 1),) * plain.ndim])
+
+
+def _result_shape(
+    ufunc: Any, method: str, shapes: list[tuple[int, ...]], kwargs: dict[str, Any]
+) -> tuple[int, ...] | None:
+    if ufunc.nout != 1 or any(0 in shape for shape in shapes):
+        return None
+    if method == "reduce":
+        (shape,), axis = shapes, kwargs.get("axis", 0)
+        axes = range(len(shape)) if axis is None else np.atleast_1d(axis) % len(shape)
+        if kwargs.get("keepdims"):
+            return tuple(1 if i in axes else n for i, n in enumerate(shape))
+        return tuple(n for i, n in enumerate(shape) if i not in axes)
+    if method == "__call__" and ufunc is np.matmul:
+        left, right = shapes
+        if left[-1] != right[-min(2, len(right))]:
+            return None
+        columns = right[-1:] if len(right) > 1 else ()
+        return np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1] + columns
+    return np.broadcast_shapes(*shapes) if method == "__call__" and not ufunc.signature else None
+
+
+def _distrust_what_follows() -> None:
+    session.current.guesses.note(Influence(everywhere=True), outside_caller())

@@ -1,0 +1,187 @@
+"""The NumPy that project files import: it notes where arrays are made, and skips huge ones.
+
+Libraries keep the real module, so nothing that compares or dispatches on its functions breaks.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import jax
+import numpy as np
+
+from . import internals, session, transformations
+from .arrays import ShapeOnlyArray
+from .hollow import HollowArray, is_large, is_uniform, repeat, stand_in
+from .stubs import module_view
+
+_FILLS = ("zeros", "ones", "empty", "full")
+_MAKERS = (
+    "arange broadcast_to concatenate diag eye fromfunction identity indices linspace load loadtxt "
+    "logspace outer repeat stack tile tri tril triu"
+).split()
+# Each sampler, and the position of its `size` argument.
+_SAMPLERS = {
+    "exponential": 1,
+    "integers": 2,
+    "normal": 2,
+    "randint": 2,
+    "random": 0,
+    "random_sample": 0,
+    "standard_normal": 0,
+    "uniform": 2,
+}
+
+
+def register() -> None:
+    def to_jax(array: HollowArray) -> Any:
+        narrowed = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
+        return internals.canonicalize(np.asarray(narrowed))
+
+    internals.register_conversion(HollowArray, to_jax)
+
+
+@functools.cache
+def views() -> dict[str, ModuleType]:
+    """The modules to hand out, by name."""
+    generator, state = _subclass(np.random.Generator), _subclass(np.random.RandomState)
+    random = module_view(
+        np.random,
+        **_samplers(np.random),
+        RandomState=state,
+        default_rng=lambda seed=None: generator(np.random.default_rng(seed).bit_generator),
+    )
+    numpy = module_view(
+        np,
+        **{name: _noting(getattr(np, name)) for name in _MAKERS},
+        **{name: _noting(_fill(getattr(np, name))) for name in _FILLS},
+        **{f"{name}_like": _noting(_fill_like(name)) for name in _FILLS},
+        **{name: _noting(_conversion(getattr(np, name))) for name in ("array", "asarray")},
+        where=_noting(_where),
+        random=random,
+    )
+    return {"numpy": numpy, "numpy.random": random}
+
+
+def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def noting(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        if isinstance(result, np.ndarray) and result.ndim and not any(result is a for a in args):
+            tracing = internals.is_tracing()
+            # Data pipelines make small arrays by the million.
+            if tracing or result.nbytes > 1 << 16:
+                recorder = session.current.recorder
+                recorder.host_origins.add(result, recorder.here(), tracing)
+        return result
+
+    return noting
+
+
+def _as_shape(size: Any) -> tuple[int, ...]:
+    return tuple(map(int, size)) if np.iterable(size) else (int(size),)
+
+
+def _fill(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def fill(shape: Any, *args: Any, **kwargs: Any) -> Any:
+        sizes = _as_shape(shape)
+        is_scalar = all(np.ndim(x) == 0 for x in (*args[:1], kwargs.get("fill_value", 0)))
+        if is_large(sizes, np.complex128) and is_scalar:
+            element = function((), *args, **kwargs)
+            if is_large(sizes, element.dtype) and element.dtype.kind != "O":
+                result = repeat(element, sizes)
+                result.is_uniform = True
+                return result
+        return function(shape, *args, **kwargs)
+
+    return fill
+
+
+def _fill_like(name: str) -> Callable[..., Any]:
+    function, fill = getattr(np, f"{name}_like"), _fill(getattr(np, name))
+
+    @functools.wraps(function)
+    def fill_like(model: Any, *args: Any, **kwargs: Any) -> Any:
+        has_dtype = len(args) > (name == "full")
+        if isinstance(model, ShapeOnlyArray | HollowArray) and set(kwargs) <= {"dtype"}:
+            return fill(
+                model.shape, *args, **({} if has_dtype else {"dtype": model.dtype} | kwargs)
+            )
+        return function(model, *args, **kwargs)
+
+    return fill_like
+
+
+def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def convert(*args: Any, **kwargs: Any) -> Any:
+        source = args[0] if args else None
+        if isinstance(source, ShapeOnlyArray | HollowArray) and source.nbytes >= 1 << 26:
+            dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+            if isinstance(source, HollowArray):
+                return source.astype(dtype or source.dtype)
+            return stand_in(source.shape, dtype or source.dtype)
+        return function(*args, **kwargs)
+
+    return convert
+
+
+def _where(*operands: Any) -> Any:
+    if len(operands) != 3:
+        return np.where(*operands)
+    arrays: list[Any] = [x if np.isscalar(x) else np.asanyarray(x) for x in operands]
+    shape = np.broadcast_shapes(*map(np.shape, arrays))
+    dtype = np.result_type(*arrays[1:]) if all(map(_is_numeric, arrays[1:])) else None
+    if dtype is None:
+        return np.where(*arrays)
+    result: Any = stand_in(shape, dtype) if is_large(shape, dtype) else np.where(*arrays)
+    outgrows = all(np.size(x) < result.size for x in arrays)
+    if outgrows or any(np.size(x) > 1 and is_uniform(x) for x in arrays[1:]):
+        with transformations.where_call(operands, for_jax=False):
+            result_type = jax.ShapeDtypeStruct(shape, dtype)
+            session.current.recorder.add_event("numpy.where", (), [result_type])
+    return result
+
+
+def _is_numeric(value: Any) -> bool:
+    return np.asarray(value).dtype.kind in "biufc"
+
+
+def _samplers(owner: Any) -> dict[str, Callable[..., Any]]:
+    first = int(isinstance(owner, type))  # Methods take `self` first.
+    found = {
+        name: _sampler(getattr(owner, name), first + position)
+        for name, position in _SAMPLERS.items()
+        if hasattr(owner, name)
+    }
+    if hasattr(owner, "rand"):
+        for name, sized in (("rand", found["random_sample"]), ("randn", found["standard_normal"])):
+            found[name] = _taking_sizes(sized, first)
+    return {name: _noting(function) for name, function in found.items()}
+
+
+def _sampler(function: Callable[..., Any], position: int) -> Callable[..., Any]:
+    def sample(*args: Any, **kwargs: Any) -> Any:
+        positional = len(args) > position
+        size = args[position] if positional else kwargs.get("size")
+        if size is not None and is_large(_as_shape(size), np.float64):
+            small_args = (*args[:position], None, *args[position + 1 :]) if positional else args
+            small_kwargs = {name: value for name, value in kwargs.items() if name != "size"}
+            element = np.asarray(function(*small_args, **small_kwargs), kwargs.get("dtype"))
+            if is_large(_as_shape(size), element.dtype):
+                return repeat(element.flat[0], _as_shape(size))
+        return function(*args, **kwargs)
+
+    return sample
+
+
+def _taking_sizes(sampler: Callable[..., Any], first: int) -> Callable[..., Any]:
+    return lambda *args: sampler(*args[:first], args[first:] or None)
+
+
+def _subclass(base: type) -> type:
+    return type(base.__name__, (base,), _samplers(base))

@@ -1,0 +1,116 @@
+"""Compile a project file with its loops and assertions under the dry run's control.
+
+The file's own code keeps its positions, so tracebacks and findings point at the real text.
+"""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import sys
+from collections.abc import Iterator
+from types import CodeType, SimpleNamespace
+from typing import Any
+
+from . import session
+
+RUNTIME = "__jaxlint__"
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+def install_runtime() -> None:
+    loops = session.current.loops
+    runtime = SimpleNamespace(
+        over=loops.over, enter_while=loops.enter_while, keep_going=loops.keep_going, excuse=_excuse
+    )
+    setattr(builtins, RUNTIME, runtime)
+
+
+def compile_file(source: bytes, path: str) -> CodeType:
+    tree = _Instrumenter().visit(ast.parse(source, path))
+    code: CodeType = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
+    return code
+
+
+def _excuse(line: int) -> bool:
+    """Whether an assertion may have failed only because this is a dry run."""
+    current = session.current
+    place = (sys._getframe(1).f_code.co_filename, line)
+    return place in current.guesses.unsure_assertions or current.loops.cuts > 0
+
+
+class _Instrumenter(ast.NodeTransformer):
+    def __init__(self) -> None:
+        self._in_generator = False
+
+    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
+        # A generator's consumer decides when it stops, and may need every item.
+        outer = self._in_generator
+        self._in_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _within(node))
+        self.generic_visit(node)
+        self._in_generator = outer
+        return node
+
+    visit_AsyncFunctionDef = visit_FunctionDef
+
+    def visit_For(self, node: ast.For) -> ast.AST:
+        facts = _facts(node)
+        self.generic_visit(node)
+        if not self._in_generator:
+            node.iter = _call("over", node.iter, node.iter, *facts)
+        return node
+
+    def visit_While(self, node: ast.While) -> Any:
+        facts = _facts(node)
+        self.generic_visit(node)
+        if self._in_generator:
+            return node
+        line = ast.Constant(node.lineno)
+        test = ast.BoolOp(ast.And(), [_call("keep_going", node.test, line), node.test])
+        node.test = ast.copy_location(test, node.test)
+        entry = ast.Expr(_call("enter_while", node.test, line, *facts))
+        return [ast.copy_location(entry, node.test), node]
+
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        excuse = _call("excuse", node.test, ast.Constant(node.lineno))
+        node.test = ast.copy_location(ast.BoolOp(ast.Or(), [node.test, excuse]), node.test)
+        return node
+
+
+def _call(method: str, like: ast.expr, *args: ast.expr) -> ast.expr:
+    function = ast.Attribute(ast.Name(RUNTIME, ast.Load()), method, ast.Load())
+    return ast.copy_location(ast.Call(function, list(args), []), like)
+
+
+def _facts(loop: ast.For | ast.While) -> list[ast.expr]:
+    """Whether the loop can end early, whether it fills a container, and the lists it grows."""
+    nodes = list(_within(loop))
+    inner_loops = [node for node in nodes if isinstance(node, ast.For | ast.While)]
+    in_inner_loops = {node for inner in inner_loops for node in _within(inner)}
+    exits_early = any(
+        isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in in_inner_loops)
+        for node in nodes
+    )
+    stores = any(
+        (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Store))
+        or (isinstance(node, ast.AugAssign) and isinstance(node.value, ast.List | ast.Tuple))
+        or (isinstance(node, ast.Name) and node.id == "setattr")
+        for node in nodes
+    )
+    lists = {
+        ast.unparse(node.value)
+        for node in nodes
+        if isinstance(node, ast.Attribute)
+        and node.attr in ("append", "extend")
+        and not any(isinstance(part, ast.Call) for part in ast.walk(node.value))
+    }
+    names = ast.Tuple([ast.Constant(name) for name in sorted(lists)], ast.Load())
+    return [ast.Constant(exits_early), ast.Constant(stores), names]
+
+
+def _within(node: ast.AST) -> Iterator[ast.AST]:
+    """The nodes under `node` that run in its scope."""
+    for child in ast.iter_child_nodes(node):
+        yield child
+        if not isinstance(child, _SCOPES):
+            yield from _within(child)

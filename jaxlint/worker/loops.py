@@ -1,0 +1,189 @@
+"""Cut a Python loop short once it has shown all that it has to show."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import operator
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from ..record import Differentiation, Equation
+from . import internals
+from .recorder import Recorder
+from .values import Values
+
+# Work is counted in eager operations, not in seconds, so that every run cuts at the same place.
+WORK_OF_A_STEP = 100
+# A loop with no gradient or jit in it may be building the model, so it runs whole if it can.
+BUDGET_FOR_BUILDING = 20_000
+BUDGET_FOR_OTHERS = 1_000
+# A loop whose shapes keep changing never stops adding programs.
+BUDGET_WHILE_CHANGING = 30_000
+MOST_ITEMS_PADDED = 1024
+
+
+class Loops:
+    def __init__(self, recorder: Recorder, values: Values, gradients_to_count: int) -> None:
+        self.recorder, self.values = recorder, values
+        self.gradients_to_count = gradients_to_count
+        self.work = 0
+        self.steps = 0
+        self.cuts = 0
+        self.eager_calls: list[tuple[Differentiation, int]] = []
+        self.enabled = True
+        self._uncut = 0
+        self._while_loops: dict[tuple[int, int], _Loop] = {}
+
+    def notice(self, event: Equation) -> None:
+        self.work += 1
+        if event.primitive == "jit" and not self.recorder.bodies[event.bodies[0]].defined_by_jax:
+            self.notice_step()
+
+    def notice_step(self) -> None:
+        self.steps += 1
+        self.work += WORK_OF_A_STEP
+
+    def count_eager(self, call: Differentiation, times: int = 1) -> None:
+        call.count += times
+        self.eager_calls.append((call, times))
+        self.steps += 1
+
+    @contextlib.contextmanager
+    def uncut(self) -> Iterator[None]:
+        self._uncut += 1
+        try:
+            yield
+        finally:
+            self._uncut -= 1
+
+    def may_cut(self) -> bool:
+        return self.enabled and not self._uncut and not internals.is_tracing()
+
+    # Instrumented code calls the three methods below.
+
+    def over(self, items: Iterable[Any], *facts: Any) -> Iterable[Any]:
+        if not self.may_cut():
+            return items
+        return self._cut_short(items, iter(items), _Loop(self, sys._getframe(1), *facts))
+
+    def enter_while(self, line: int, *facts: Any) -> None:
+        frame = sys._getframe(1)
+        self._while_loops[id(frame), line] = _Loop(self, frame, *facts)
+
+    def keep_going(self, line: int) -> bool:
+        loop = self._while_loops[id(sys._getframe(1)), line]
+        if self.may_cut() and loop.has_shown_enough(None):
+            loop.cut(None)
+            return False
+        return True
+
+    def _cut_short(self, items: Any, iterator: Iterator[Any], loop: _Loop) -> Iterator[Any]:
+        loop.has_shown_enough(None)
+        for item in iterator:
+            yield item
+            remaining = _remaining(iterator)
+            if remaining != 0 and loop.has_shown_enough(remaining):
+                # The last turn often does something new, such as an evaluation.
+                has_last = remaining is not None and isinstance(items, range | list | tuple)
+                loop.cut(remaining - 1 if remaining and has_last else remaining)
+                if has_last:
+                    position = self.values.position
+                    yield items[-1]
+                    self.values.mark_stale(position)
+                return
+
+
+@dataclass(frozen=True)
+class _Mark:
+    """The state of the run between two turns of a loop."""
+
+    programs: int
+    work: int
+    steps: int
+    eager_calls: int
+    list_lengths: list[int]
+
+
+class _Loop:
+    def __init__(
+        self, loops: Loops, frame: FrameType, exits_early: bool, stores: bool, lists: Sequence[str]
+    ) -> None:
+        """`lists` are the expressions that the body appends to."""
+        self._loops = loops
+        self._exits_early, self._builds = exits_early, stores or bool(lists)
+        self._lists = list(_evaluate_lists(lists, frame)) if loops.may_cut() else []
+        self._values_before = loops.values.position
+        self._turns = -1
+        self._first = self._previous = self._latest = self._mark()
+
+    def has_shown_enough(self, remaining: int | None) -> bool:
+        """Call this between turns, and once before the first."""
+        self._turns += 1
+        if self._loops.work == self._latest.work and self._loops.work == self._first.work:
+            return False  # So far it is plain Python, which only the time limit ends.
+        self._previous, self._latest = self._latest, self._mark()
+        spent = self._latest.work - self._first.work
+        per_turn = self._latest.work - self._previous.work
+        if self._turns < 2 or per_turn == 0:
+            return False
+        if self._latest.programs > self._previous.programs:
+            return spent > BUDGET_WHILE_CHANGING
+        if (remaining is None or self._exits_early) and self._is_counting_gradients():
+            return False
+        takes_steps = self._latest.steps > self._previous.steps
+        if takes_steps and (remaining is None or not self._builds):
+            return True
+        budget = BUDGET_FOR_BUILDING if self._builds and not takes_steps else BUDGET_FOR_OTHERS
+        return spent + per_turn * (remaining or 0) > budget
+
+    def cut(self, skipped: int | None) -> None:
+        """Account for the turns that will not run, taking each to be like the latest."""
+        loops = self._loops
+        loops.cuts += 1
+        loops.values.mark_stale(self._values_before)
+        for call, times in loops.eager_calls[self._previous.eager_calls :]:
+            if skipped is None or self._exits_early:
+                call.open_ended = True
+            else:
+                loops.count_eager(call, times * skipped)
+        for items, length in zip(self._lists, self._previous.list_lengths, strict=True):
+            latest = items[length:]
+            if skipped and len(latest) * skipped <= MOST_ITEMS_PADDED:
+                items.extend(latest * skipped)
+
+    def _is_counting_gradients(self) -> bool:
+        if self._latest.eager_calls == self._previous.eager_calls:
+            return False
+        counts = collections.Counter[int]()
+        for call, times in self._loops.eager_calls[self._first.eager_calls :]:
+            counts[call.site] += times
+        return max(counts.values()) < self._loops.gradients_to_count
+
+    def _mark(self) -> _Mark:
+        loops = self._loops
+        lengths = [len(items) for items in self._lists]
+        programs = len(loops.recorder.programs)
+        return _Mark(programs, loops.work, loops.steps, len(loops.eager_calls), lengths)
+
+
+def _evaluate_lists(expressions: Sequence[str], frame: FrameType) -> Iterator[list[Any]]:
+    for expression in expressions:
+        # A name that the loop itself binds does not exist yet.
+        with contextlib.suppress(NameError, AttributeError, LookupError, TypeError):
+            value = eval(expression, frame.f_globals, frame.f_locals)
+            if type(value) is list:
+                yield value
+
+
+def _remaining(iterator: Any) -> int | None:
+    if type(iterator) is enumerate:
+        return _remaining(iterator.__reduce__()[1][0])
+    if type(iterator) is zip:
+        known = [n for n in map(_remaining, iterator.__reduce__()[1]) if n is not None]
+        return min(known, default=None)
+    hint = operator.length_hint(iterator, -1)
+    return None if hint < 0 else hint

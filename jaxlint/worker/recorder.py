@@ -1,0 +1,249 @@
+"""Collect what a dry run does into a `Record`."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import sys
+import threading
+from collections.abc import Hashable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Generic, TypeVar
+
+import jax
+import numpy as np
+
+from ..record import (
+    ArrayType,
+    Body,
+    Call,
+    Constant,
+    Entry,
+    Equation,
+    Guess,
+    PolicyNames,
+    Record,
+    Site,
+)
+from . import internals
+from .host_origins import HostOrigins
+from .project import Project, live_frames
+
+# Calls mark their equations through JAX's name stack, which every transformation carries along.
+TAG = "jaxlint:"
+_SHORT_DTYPES = {"bfloat": "bf", "float": "f", "uint": "u", "int": "i", "complex": "c"}
+_Item = TypeVar("_Item")
+
+
+class Table(Generic[_Item]):
+    """A list without duplicates, whose items are referred to by position."""
+
+    def __init__(self) -> None:
+        self.items: list[_Item] = []
+        self._positions: dict[_Item, int] = {}
+
+    def add(self, item: _Item) -> int:
+        position = self._positions.setdefault(item, len(self.items))
+        if position == len(self.items):
+            self.items.append(item)
+        return position
+
+
+class Recorder:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.entries: list[Entry] = []
+        self.events: list[Equation] = []
+        self.bodies: list[Body] = []
+        self.calls: list[Call] = []
+        self.guesses: list[Guess] = []
+        self.checkpoint_names: dict[str, None] = {}
+        self.missing_packages: tuple[str, ...] = ()
+        self.policies: dict[Any, tuple[PolicyNames, ...]] = {}
+        self.host_origins = HostOrigins()
+        # Each distinct combination of primitive, place and types that has run eagerly.
+        self.programs: set[Hashable] = set()
+        self._sites, self._types = Table[Site](), Table[ArrayType]()
+        self._variable_types: list[int] = []
+        self._type_of_aval: dict[Any, int] = {}
+        self._site_of_traceback: dict[tuple[Any, bool], int] = {}
+        # Holds each jaxpr, so that its id is never given to another.
+        self._body_of_jaxpr: dict[int, tuple[int, Any]] = {}
+        self._lock = threading.RLock()
+
+    def finish(self) -> Record:
+        return Record(
+            entries=tuple(self.entries),
+            events=Body("run", tuple(self._variable_types), equations=tuple(self.events)),
+            bodies=tuple(self.bodies),
+            sites=tuple(self._sites.items),
+            types=tuple(self._types.items),
+            calls=tuple(self.calls),
+            guesses=tuple(self.guesses),
+            checkpoint_names=tuple(self.checkpoint_names),
+            missing_packages=self.missing_packages,
+            jax_version=jax.__version__,
+            embeds_constants=internals.embeds_constants(),
+        )
+
+    def functions_seen(self) -> set[tuple[str, str]]:
+        return {(f.path, f.function) for site in self._sites.items for f in site.frames}
+
+    def here(self) -> int:
+        stack = ((frame.f_code, frame.f_lasti) for frame in live_frames(sys._getframe(1)))
+        return self._sites.add(self.project.site(stack))
+
+    def add_call(self, call: Call) -> int:
+        with self._lock:
+            self.calls.append(call)
+            return len(self.calls) - 1
+
+    def tagged(self, call: int) -> AbstractContextManager[Any]:
+        scope: AbstractContextManager[Any] = jax.named_scope(f"{TAG}{call}")
+        return scope
+
+    def add_event(
+        self,
+        name: str,
+        inputs: Sequence[Any],
+        result_types: Sequence[Any],
+        jaxprs: Sequence[Any] = (),
+        params: dict[str, Any] | None = None,
+    ) -> Equation:
+        """Note an eager operation. Inputs are arrays; those not made by an event count as new."""
+        with self._lock:
+            event = Equation(
+                name,
+                inputs=tuple([self.variable_of(value) for value in inputs]),
+                outputs=tuple([self.new_variable(aval) for aval in result_types]),
+                site=0,
+                bodies=tuple([self.body(jaxpr) for jaxpr in jaxprs]),
+                params=self._plain_params(name, params or {}),
+            )
+            self._add_source(event, internals.current_source_info(), inside_jaxpr=False)
+            types = [self._variable_types[v] for v in event.inputs + event.outputs]
+            self.programs.add((name, event.site, *types))
+            self.events.append(event)
+            self.host_origins.end_of_trace()
+            return event
+
+    def add_target(self, jaxpr: Any) -> None:
+        """Note a function that jaxlint traced itself. This needs none of the dry run's hooks."""
+        inputs = tuple(map(self.new_variable, jaxpr.in_avals))
+        outputs = tuple(map(self.new_variable, jaxpr.out_avals))
+        nowhere = self._sites.add(Site(()))
+        self.events.append(Equation("target", inputs, outputs, nowhere, bodies=(self.body(jaxpr),)))
+        self.host_origins.end_of_trace()
+
+    def new_variable(self, aval: Any) -> int:
+        with self._lock:
+            self._variable_types.append(self._type(aval))
+            return len(self._variable_types) - 1
+
+    def variable_of(self, value: Any) -> int:
+        known: int | None = getattr(value, "jaxlint_variable", None)
+        return self.new_variable(internals.typeof(value)) if known is None else known
+
+    def body(self, jaxpr: Any) -> int:
+        if id(jaxpr) not in self._body_of_jaxpr:
+            self.bodies.append(self._read_jaxpr(jaxpr))
+            self._body_of_jaxpr[id(jaxpr)] = (len(self.bodies) - 1, jaxpr)
+        return self._body_of_jaxpr[id(jaxpr)][0]
+
+    def _read_jaxpr(self, closed: Any) -> Body:
+        jaxpr, values = internals.open_jaxpr(closed)
+        numbers: dict[Any, int] = {}
+        types: list[int] = []
+        constants: list[Constant] = []
+
+        def number(atom: Any) -> int:
+            literal = internals.is_literal(atom)
+            key = id(atom) if literal else atom
+            if key not in numbers:
+                numbers[key] = len(types)
+                types.append(self._type(atom.aval))
+                if literal and atom.aval.shape:
+                    constants.append(self._constant(numbers[key], atom.val))
+            return numbers[key]
+
+        for variable, value in zip(jaxpr.constvars, values, strict=False):
+            constants.append(self._constant(number(variable), value))
+        # Where a jaxpr holds no values for its constants, they are its first operands.
+        inputs = tuple(map(number, [*jaxpr.constvars[len(values) :], *jaxpr.invars]))
+        equations = []
+        for eqn in jaxpr.eqns:
+            name = eqn.primitive.name
+            equation = Equation(
+                name,
+                inputs=tuple(map(number, eqn.invars)),
+                outputs=tuple(map(number, eqn.outvars)),
+                site=0,
+                bodies=tuple(map(self.body, internals.sub_jaxprs(eqn.primitive, eqn.params))),
+                params=self._plain_params(name, eqn.params),
+                effectful=bool(eqn.effects),
+            )
+            self._add_source(equation, eqn.source_info, inside_jaxpr=True)
+            equations.append(equation)
+        outputs = tuple(map(number, jaxpr.outvars))
+        name, file = internals.definition_of(jaxpr)
+        by_jax = file.startswith(internals.JAX_FOLDER) and not any(map(self._is_users, equations))
+        return Body(name, tuple(types), inputs, outputs, tuple(constants), tuple(equations), by_jax)
+
+    def _is_users(self, equation: Equation) -> bool:
+        nested = (inner for body in equation.bodies for inner in self.bodies[body].equations)
+        return bool(self._sites.items[equation.site].frames) or any(map(self._is_users, nested))
+
+    def _constant(self, variable: int, value: Any) -> Constant:
+        if not isinstance(value, np.ndarray):
+            return Constant(variable, id(value), False, getattr(value, "jaxlint_site", None))
+        return Constant(variable, id(value), True, *self.host_origins.find(value))
+
+    def _add_source(self, equation: Equation, source_info: Any, inside_jaxpr: bool) -> None:
+        key = (source_info.traceback, inside_jaxpr)
+        if key not in self._site_of_traceback:
+            stack = internals.stack_of(source_info.traceback) if source_info.traceback else iter(())
+            if inside_jaxpr:
+                stack = itertools.takewhile(lambda f: not internals.starts_jit_trace(f[0]), stack)
+            self._site_of_traceback[key] = self._sites.add(self.project.site(stack))
+        equation.site = self._site_of_traceback[key]
+        if scopes := internals.scope_names(source_info):
+            tags = (int(name[len(TAG) :]) for name in scopes if name.startswith(TAG))
+            equation.calls = tuple(dict.fromkeys(tags))
+            equation.backward = "transpose" in scopes
+            equation.recomputed = "rematted_computation" in scopes
+
+    def _plain_params(self, primitive: str, params: dict[str, Any]) -> dict[str, Any]:
+        """The parameters that analyses use, spelled the same on every version of JAX."""
+        if primitive == "scan":
+            constants, carry = internals.scan_layout(params)
+            length = params["length"] if isinstance(params["length"], int) else 0
+            reverse = bool(params["reverse"])
+            return {"constants": constants, "carry": carry, "length": length, "reverse": reverse}
+        if primitive == "while":
+            return {"test_constants": params["cond_nconsts"], "constants": params["body_nconsts"]}
+        if primitive == "remat2":
+            policy = params["policy"]
+            saves = policy not in (None, jax.checkpoint_policies.nothing_saveable)
+            named = self.policies.get(policy, ()) if isinstance(policy, Hashable) else ()
+            return {"differentiated": params["differentiated"], "saves": saves, "policy": named}
+        if primitive in ("jit", "name"):
+            return {"name": str(params["name"])}
+        return {}
+
+    def _type(self, aval: Any) -> int:
+        if aval not in self._type_of_aval:
+            self._type_of_aval[aval] = self._types.add(array_type(aval))
+        return self._type_of_aval[aval]
+
+
+def array_type(array: Any) -> ArrayType:
+    """The type of anything with a shape and a dtype. Symbolic sizes count as 0."""
+    if not hasattr(array, "dtype"):
+        return ArrayType("token", (), 0)
+    shape = tuple(int(n) if isinstance(n, int | np.integer) else 0 for n in array.shape)
+    name = "float0" if array.dtype == jax.dtypes.float0 else str(array.dtype)
+    for long, short in _SHORT_DTYPES.items():
+        if name.startswith(long):
+            name = short + name.removeprefix(long)
+            break
+    return ArrayType(name, shape, math.prod(shape) * getattr(array.dtype, "itemsize", 0))

@@ -1,0 +1,171 @@
+"""The fork server: import JAX once, then fork a child for each job and hold it to its limits.
+
+Each line of standard input is a job. The first line of standard output says whether JAX is
+usable; each later one names a finished job, by its position, and the file with its outcome.
+No project code runs in this process.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import select
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections import deque
+from dataclasses import dataclass
+from typing import TextIO
+
+from ..record import Job, Outcome, decode, encode
+from ..units import format_bytes
+
+POLL_SECONDS = 0.05
+# How long a child that is out of time gets to write down what it has.
+GRACE_SECONDS = 5.0
+
+
+@dataclass
+class Child:
+    number: int
+    job: Job
+    pid: int
+    folder: str
+    deadline: float
+    asked_to_stop: bool = False
+    killed_because: str | None = None
+
+
+def serve(scratch: str, workers: int, dry: bool) -> None:
+    replies = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)  # A library that prints on import must not garble the replies.
+    server = Server(scratch, workers, dry, replies)
+    try:
+        server.run()
+    finally:
+        server.kill_children()
+        shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(0)
+
+
+class Server:
+    def __init__(self, scratch: str, workers: int, dry: bool, replies: TextIO) -> None:
+        self.dry = dry
+        self.scratch = scratch
+        self.workers = workers
+        self.replies = replies
+        self.waiting: deque[tuple[int, Job]] = deque()
+        self.received = 0
+        self.unread = b""
+        # Keyed by a pipe that closes when the child ends, so that `select` can wait for it.
+        self.children: dict[int, Child] = {}
+
+    def run(self) -> None:
+        try:
+            importlib.import_module("jax")
+        except Exception as error:
+            self.reply(error=f"{type(error).__name__}: {error}")
+            return
+        from . import dry_run
+
+        self.reply(self_test_failure=dry_run.prepare() if self.dry else None)
+        while True:
+            while self.waiting and len(self.children) < self.workers:
+                self.start(*self.waiting.popleft())
+            timeout = POLL_SECONDS if self.children else None
+            ready, _, _ = select.select([0, *self.children], [], [], timeout)
+            for descriptor in ready:
+                if descriptor != 0:
+                    self.finish(descriptor)
+                elif not self.read_jobs():
+                    return
+            for child in self.children.values():
+                enforce_limits(child)
+
+    def reply(self, **fields: object) -> None:
+        self.replies.write(json.dumps(fields) + "\n")
+
+    def read_jobs(self) -> bool:
+        """Queue the jobs that have arrived. False once jaxlint has gone."""
+        chunk = os.read(0, 1 << 16)
+        *lines, self.unread = (self.unread + chunk).split(b"\n")
+        for line in lines:
+            self.waiting.append((self.received, decode(line, Job)))
+            self.received += 1
+        return bool(chunk)
+
+    def start(self, number: int, job: Job) -> None:
+        from .child import run_child
+
+        for module in job.preload:
+            # If this fails, the child's own import fails too, and reports where.
+            with contextlib.suppress(Exception):
+                importlib.import_module(module)
+        folder = os.path.join(self.scratch, str(number))
+        os.mkdir(folder)
+        ended, held_by_child = os.pipe()
+        gc.freeze()  # Keeps the child's collector off the pages that it shares with this process.
+        pid = os.fork()
+        if pid == 0:
+            try:
+                for descriptor in (self.replies.fileno(), ended, *self.children):
+                    os.close(descriptor)
+                run_child(job, folder, self.dry)
+            finally:
+                os._exit(1)
+        os.close(held_by_child)
+        self.children[ended] = Child(number, job, pid, folder, time.monotonic() + job.time_limit)
+
+    def finish(self, descriptor: int) -> None:
+        child = self.children.pop(descriptor)
+        os.close(descriptor)
+        # A script can close the pipe and live on. One that has begun to exit keeps its status.
+        os.kill(child.pid, signal.SIGKILL)
+        _, status = os.waitpid(child.pid, 0)
+        shutil.rmtree(os.path.join(child.folder, "scratch"), ignore_errors=True)
+        path = os.path.join(child.folder, "outcome.json")
+        if status != 0 or not os.path.exists(path) or os.path.getsize(path) == 0:
+            with open(path, "w", encoding="utf-8") as file:
+                file.write(encode(Outcome(failure=child.killed_because or describe_end(status))))
+        self.reply(job=child.number, outcome=path)
+
+    def kill_children(self) -> None:
+        for child in self.children.values():
+            os.kill(child.pid, signal.SIGKILL)
+            os.waitpid(child.pid, 0)
+
+
+def enforce_limits(child: Child) -> None:
+    overdue = time.monotonic() - child.deadline
+    if resident_bytes(child.pid) > child.job.memory_limit:
+        child.killed_because = (
+            f"it used more than the memory-limit of {format_bytes(child.job.memory_limit)}"
+        )
+    elif overdue > GRACE_SECONDS:
+        child.killed_because = f"it ran past the time-limit of {child.job.time_limit:g} s"
+    elif overdue > 0 and not child.asked_to_stop:
+        child.asked_to_stop = True
+        os.kill(child.pid, signal.SIGXCPU)
+    if child.killed_because:
+        os.kill(child.pid, signal.SIGKILL)
+
+
+def resident_bytes(pid: int) -> int:
+    """Memory in use. A limit on address space would count arrays that are never touched."""
+    if sys.platform == "linux":
+        with open(f"/proc/{pid}/statm", encoding="ascii") as file:
+            return int(file.read().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+    listing = subprocess.run(["ps", "-o", "rss=", "-p", str(pid)], capture_output=True, text=True)
+    return int(listing.stdout.strip() or 0) * 1024
+
+
+def describe_end(status: int) -> str:
+    if os.WIFSIGNALED(status):
+        number = os.WTERMSIG(status)
+        return f"the interpreter crashed ({signal.strsignal(number) or number})"
+    return f"it ended the interpreter abruptly, with status {os.WEXITSTATUS(status)}"

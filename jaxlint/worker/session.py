@@ -1,0 +1,23 @@
+"""The state of the dry run in progress. The hooks are installed once, before any run exists."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .guesses import Guesses
+    from .loops import Loops
+    from .recorder import Recorder
+    from .values import Values
+
+
+@dataclass
+class Session:
+    recorder: Recorder
+    values: Values
+    guesses: Guesses
+    loops: Loops
+
+
+current: Session

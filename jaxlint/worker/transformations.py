@@ -1,0 +1,238 @@
+"""Watch the calls that leave no trace of their own in a jaxpr, and tag their equations."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ..record import Checkpoint, CustomVjp, Differentiation, Initialisation, PolicyNames, Where
+from . import internals, session
+from .arrays import ShapeOnlyArray
+from .hollow import is_uniform
+from .project import live_frames
+from .recorder import array_type
+
+Function = Callable[..., Any]
+
+# Each factory of a policy that takes names, and whether they are the ones to keep.
+_NAMED_POLICIES = {
+    "save_only_these_names": True,
+    "save_and_offload_only_these_names": True,
+    "save_any_names_but_these": False,
+    "save_anything_except_these_names": False,
+}
+
+# For each linearised jaxpr whose backward pass may yet run: its call, and whether it has run.
+_pullbacks: weakref.WeakKeyDictionary[Any, tuple[int, bool]] = weakref.WeakKeyDictionary()
+
+
+def install() -> None:
+    internals.wrap_linearize(_reverse_mode)
+    internals.wrap_backward_pass(_backward_pass)
+    internals.wrap_forward_mode(_forward_mode)
+    internals.wrap_checkpoint_name(_checkpoint_name)
+    _replace(jax, "checkpoint", _checkpoint)
+    _replace(jax, "remat", _checkpoint)
+    _replace(jax.custom_vjp, "__call__", _custom_vjp)
+    _replace(jnp, "where", _where)
+    _replace(jax.checkpoint_policies, "save_from_both_policies", _combined_policy)
+    for name, saves in _NAMED_POLICIES.items():
+        _replace(jax.checkpoint_policies, name, functools.partial(_named_policy, saves))
+
+
+def watch_frameworks() -> None:
+    """Hook the `init` of any framework that has been imported since the last call."""
+    hooks = [
+        ("flax.core", "init", _flax_init),
+        ("haiku", "transform_with_state", _haiku_transform),
+        ("haiku._src.transform", "transform_with_state", _haiku_transform),
+    ]
+    for module, name, wrapper in hooks:
+        _replace(sys.modules.get(module), name, wrapper)
+    multi_transform = sys.modules.get("haiku._src.multi_transform")
+    _replace(getattr(multi_transform, "hk", None), "transform_with_state", _haiku_transform)
+
+
+def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager[Any]:
+    def as_used(x: Any) -> Any:
+        dtype = jax.dtypes.canonicalize_dtype(x.dtype) if for_jax else x.dtype
+        return jax.ShapeDtypeStruct(x.shape, dtype)
+
+    recorder = session.current.recorder
+    shapes = tuple(array_type(jax.ShapeDtypeStruct(np.shape(x), bool)).shape for x in operands)
+    fills = tuple(
+        array_type(as_used(x)) if is_uniform(x) and x.size > 1 else None for x in operands
+    )
+    return recorder.tagged(recorder.add_call(Where(recorder.here(), shapes, fills)))
+
+
+def _replace(owner: Any, name: str, wrapper: Callable[[Function], Function]) -> None:
+    original = getattr(owner, name, None)
+    if original is not None and not hasattr(original, "watched_by_jaxlint"):
+        replacement = functools.wraps(original)(wrapper(original))
+        replacement.watched_by_jaxlint = True  # type: ignore[attr-defined]
+        setattr(owner, name, replacement)
+
+
+def _variables(values: Iterable[Any]) -> tuple[int, ...]:
+    arrays = map(internals.beneath_tracers, values)
+    return tuple(array.jaxlint_variable for array in arrays if isinstance(array, ShapeOnlyArray))
+
+
+def _run_differentiation(index: int, function: Callable[[], Any], counts: bool = True) -> Any:
+    current = session.current
+    with current.recorder.tagged(index):
+        result = function()
+    call = current.recorder.calls[index]
+    if counts and isinstance(call, Differentiation) and not internals.is_staging():
+        current.loops.count_eager(call)
+    return result
+
+
+def _new_differentiation() -> tuple[Differentiation, int]:
+    recorder = session.current.recorder
+    api = "jvp"
+    for frame in live_frames(sys._getframe()):
+        if recorder.project.owns(frame.f_code.co_filename):
+            break
+        api = internals.differentiation_api(frame.f_code) or api
+    call = Differentiation(recorder.here(), api)
+    return call, recorder.add_call(call)
+
+
+def _reverse_mode(linearize: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        call, index = _new_differentiation()
+        returned = _run_differentiation(index, lambda: linearize(*args, **kwargs))
+        results, jaxpr = internals.linearize_results(returned, kwargs.get("has_aux", False))
+        call.results = _variables(results)
+        _pullbacks[jaxpr] = (index, False)
+        return returned
+
+    return watched
+
+
+def _backward_pass(backward_pass: Function) -> Function:
+    def watched(jaxpr: Any, *args: Any, **kwargs: Any) -> Any:
+        if jaxpr not in _pullbacks:
+            return backward_pass(jaxpr, *args, **kwargs)
+        index, has_run = _pullbacks[jaxpr]
+        _pullbacks[jaxpr] = (index, True)
+        return _run_differentiation(index, lambda: backward_pass(jaxpr, *args, **kwargs), has_run)
+
+    return watched
+
+
+def _forward_mode(jvp: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        call, index = _new_differentiation()
+        returned = _run_differentiation(index, lambda: jvp(*args, **kwargs))
+        call.results = _variables(jax.tree.leaves(returned))
+        return returned
+
+    return watched
+
+
+def _checkpoint(checkpoint: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if not args and "fun" not in kwargs:
+            return functools.partial(watched, **kwargs)
+        recorder = session.current.recorder
+        index = recorder.add_call(Checkpoint(recorder.here()))
+        function = checkpoint(*args, **kwargs)
+
+        @functools.wraps(function)
+        def tagged(*args: Any, **kwargs: Any) -> Any:
+            with recorder.tagged(index):
+                return function(*args, **kwargs)
+
+        return tagged
+
+    return watched
+
+
+def _checkpoint_name(bind: Function) -> Function:
+    def watched(*args: Any, **params: Any) -> Any:
+        session.current.recorder.checkpoint_names[str(params["name"])] = None
+        return bind(*args, **params)
+
+    return watched
+
+
+def _named_policy(saves: bool, factory: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        recorder = session.current.recorder
+        groups = {key: list(value) for key, value in kwargs.items() if key.startswith("names")}
+        names = [*args, *(name for group in groups.values() for name in group)]
+        policy = factory(*args, **{**kwargs, **groups})
+        named = PolicyNames(recorder.here(), tuple(map(str, names)), saves)
+        recorder.policies.setdefault(policy, (named,))
+        return policy
+
+    return watched
+
+
+def _combined_policy(factory: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        policies = session.current.recorder.policies
+        policy = factory(*args, **kwargs)
+        parts = (*args, *kwargs.values())
+        policies[policy] = tuple(named for part in parts for named in policies.get(part, ()))
+        return policy
+
+    return watched
+
+
+def _custom_vjp(call: Function) -> Function:
+    def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
+        recorder = session.current.recorder
+        name = getattr(self, "__name__", "the function")
+        with recorder.tagged(recorder.add_call(CustomVjp(recorder.here(), name))):
+            return call(self, *args, **kwargs)
+
+    return watched
+
+
+def _where(where: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        by_project = session.current.recorder.project.owns(sys._getframe(1).f_code.co_filename)
+        are_arrays = all(hasattr(x, "shape") or np.isscalar(x) for x in args)
+        if not (by_project and len(args) == 3 and are_arrays):
+            return where(*args, **kwargs)
+        with where_call(args, for_jax=True):
+            return where(*args, **kwargs)
+
+    return watched
+
+
+def _initialising(framework: str, init: Function, variables_of: Function) -> Function:
+    @functools.wraps(init)
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        current = session.current
+        call = Initialisation(current.recorder.here(), framework, not internals.is_staging())
+        with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
+            returned = init(*args, **kwargs)
+        call.variables = _variables(jax.tree.leaves(variables_of(returned)))
+        return returned
+
+    return watched
+
+
+def _flax_init(init: Function) -> Function:
+    return lambda *args, **kwargs: _initialising("Flax", init(*args, **kwargs), lambda out: out[1])
+
+
+def _haiku_transform(transform: Function) -> Function:
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        pair = transform(*args, **kwargs)
+        return pair._replace(init=_initialising("Haiku", pair.init, lambda out: out))
+
+    return watched

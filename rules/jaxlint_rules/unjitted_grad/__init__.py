@@ -1,0 +1,59 @@
+from collections import Counter
+from collections.abc import Iterator
+
+from jaxlint.analyses.eager import eager_differentiations
+from jaxlint.analyses.ownership import is_users
+from jaxlint.rule import (
+    Context,
+    Frame,
+    Hazard,
+    MiB,
+    Rule,
+    Threshold,
+    format_bytes,
+    label_where_made,
+)
+
+NOUNS = {"grad": "gradient", "jacobian": "Jacobian", "linearize": "linearisation"}
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    graph = context.graph
+    runs = [
+        (graph.site(run.call.site).frames[0], run)
+        for run in eager_differentiations(graph)
+        if is_users(graph.site(run.call.site))
+    ]
+    calls = Counter[Frame]()
+    for place, run in runs:
+        calls[place] += run.call.count
+    open_ended = {place for place, run in runs if run.call.open_ended}
+
+    for place, run in runs:
+        size = run.largest.type.nbytes if run.largest else 0
+        is_large = size >= context.thresholds["bytes"]
+        is_frequent = calls[place] >= context.thresholds["calls"]
+        if not (is_large or is_frequent):
+            continue
+        times = f" {'at least ' * (place in open_ended)}{calls[place]:,} times" * is_frequent
+        what = f"this {NOUNS.get(run.call.api, run.call.api)} runs outside jit{times}"
+        wraps_jit = any(
+            not s.body.defined_by_jax for op in run.ops for s in op.scopes if op.primitive == "jit"
+        )
+        yield Hazard(
+            what + f" and allocates an intermediate of {format_bytes(size)}" * is_large,
+            at=place,
+            witness=run.ops[0],
+            bytes=size or None,
+            labels=label_where_made(run.largest, "the largest intermediate") if is_large else (),
+            note="a jit inside the gradient does not compile the gradient" if wraps_jit else None,
+            help="jit the whole step that takes the gradient, or at least `jax.jit(jax.grad(f))`",
+        )
+
+
+RULE = Rule(
+    name="unjitted-grad",
+    summary="A gradient runs outside jit, with a large intermediate or many times",
+    check=check,
+    thresholds={"bytes": Threshold(256 * MiB), "calls": Threshold(20, "count")},
+)

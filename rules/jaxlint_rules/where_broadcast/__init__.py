@@ -1,0 +1,77 @@
+import ast
+from collections.abc import Iterator
+
+from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
+from jaxlint.analyses.fills import fill_call
+from jaxlint.analyses.sizes import takes_size_from_an_argument
+from jaxlint.record import Where
+from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Op, Rule, Threshold, format_bytes
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    for where, ops in context.graph.ops_by_call(Where).items():
+        stack = context.graph.site(where.site).frames
+        call = context.sources[stack[0].path].call_at(stack[0]) if stack else None
+        # Only the source shows what was meant, so without it there is nothing to say.
+        if call and len(call.args) == 3 and (forward := [op for op in ops if not op.backward]):
+            yield from _crossed_axes(context, where, forward, call.args, stack)
+            yield from _full_arrays(context, where, forward[0], call.args, stack)
+
+
+def _crossed_axes(
+    context: Context, where: Where, ops: list[Op], args: list[ast.expr], stack: tuple[Frame, ...]
+) -> Iterator[Hazard]:
+    pair = crossed_pair(where.shapes)
+    if pair is None:
+        return
+    first, second = (where.shapes[i] for i in pair)
+    same_rank = len(first) == len(second)
+    if any(spells_out_axes(context.sources, args[i], stack, same_rank) for i in pair):
+        return
+    size = max(value.type.nbytes for op in ops for value in op.outputs)
+    source = context.sources[stack[0].path]
+    yield Hazard(
+        f"this where broadcasts {first} against {second}, "
+        f"giving {broadcast_shape(where.shapes)}: {format_bytes(size)}",
+        at=stack[0],
+        witness=ops[0],
+        bytes=size,
+        labels=tuple(Label(source.frame_of(args[i]), f"shape {where.shapes[i]}") for i in pair),
+        help="give both the same axes; if the table is meant, write `[:, None]` or `[None, :]`",
+        at_any_size="this where broadcasts a column against a row of the same length",
+    )
+
+
+def _full_arrays(
+    context: Context, where: Where, op: Op, args: list[ast.expr], stack: tuple[Frame, ...]
+) -> Iterator[Hazard]:
+    source = context.sources[stack[0].path]
+    for index in (1, 2):
+        fill = where.fills[index]
+        made = fill_call(source, args[index]) if fill else None
+        others = [shape for i, shape in enumerate(where.shapes) if i != index]
+        if not (fill and made) or broadcast_shape(others) != broadcast_shape(where.shapes):
+            continue
+        grows = not op.eager and takes_size_from_an_argument(context.sources, made, stack)
+        if grows or fill.nbytes >= context.thresholds["bytes"]:
+            yield Hazard(
+                f"this where is given a NumPy array of {format_bytes(fill.nbytes)} "
+                "where a scalar would do",
+                at=stack[0],
+                witness=op,
+                bytes=fill.nbytes,
+                labels=(Label(source.frame_of(made), f"{fill}, all one value"),),
+                help="pass the value itself: `where` broadcasts it",
+                at_any_size="this where is given a NumPy array where a scalar would do"
+                if grows
+                else None,
+            )
+
+
+RULE = Rule(
+    name="where-broadcast",
+    summary="A where broadcasts by accident, or is given a full NumPy array for a scalar",
+    check=check,
+    thresholds={"bytes": Threshold(1 * MiB)},
+    supersedes=("input-sized-constant",),
+)
