@@ -58,7 +58,8 @@ class Equation:
     calls: tuple[int, ...] = ()
     bodies: tuple[int, ...] = ()
     params: dict[str, Any] = field(default_factory=dict)
-    backward: bool = False
+    # How many backward passes this is part of: two for some of a gradient's gradient.
+    transposes: int = 0
     recomputed: bool = False
     effectful: bool = False
 
@@ -108,6 +109,7 @@ class Differentiation(Call):
 class Initialisation(Call):
     framework: str
     eager: bool
+    data: tuple[int, ...]
     variables: tuple[int, ...] = ()
 
 

@@ -40,7 +40,7 @@ def baked_arrays(graph: Graph, program: Op) -> Iterator[BakedArray]:
                 made_at = () if constant.made_at is None else graph.site(constant.made_at).frames
                 if made_at or not is_inside_jax_function(holder):
                     seen.add(constant.identity)
-                    reader = next(iter(graph.readers(value, enter_loops=True)), holder)
+                    reader = next(iter(graph.readers(value)), holder)
                     yield BakedArray(value, constant, holder, reader, made_at)
 
 

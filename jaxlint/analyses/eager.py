@@ -44,11 +44,14 @@ def eager_initialisations(graph: Graph) -> Iterator[EagerRun[Initialisation]]:
     for call, all_ops in graph.ops_by_call(Initialisation).items():
         ops = [op for op in all_ops if op.eager and op.calls_of(Initialisation)[0] is call]
         if call.eager and ops:
+            made = [value for op in ops for value in op.outputs]
             variables = graph.eager_values(call.variables)
-            needed = graph.upstream(variables)
-            made = [value for op in ops for value in op.outputs if value not in needed]
-            views = _views_of({value for op in ops for value in op.outputs} & needed, ops)
-            yield EagerRun(call, ops, [value for value in made if value not in views])
+            # Running statistics come from the data, and do not make its path an initialiser.
+            initialisers = graph.upstream(variables) - graph.downstream(
+                graph.eager_values(call.data)
+            )
+            parameters = _views_of(variables | {v for v in made if v in initialisers}, ops)
+            yield EagerRun(call, ops, [value for value in made if value not in parameters])
 
 
 def _outermost(op: Op) -> Differentiation | None:

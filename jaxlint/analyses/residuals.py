@@ -59,7 +59,7 @@ def carry_bytes_needed(graph: Graph, residuals: StackedResiduals) -> int:
 def _is_transpose(candidate: Op, scan: Op) -> bool:
     return (
         candidate.primitive == "scan"
-        and candidate.backward
+        and (candidate.transposes > scan.transposes or scan.recomputed > candidate.recomputed)
         and candidate.params["length"] == scan.params["length"]
         and candidate.params["reverse"] != scan.params["reverse"]
         and candidate.frames[:1] == scan.frames[:1]

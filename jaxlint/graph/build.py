@@ -15,7 +15,7 @@ Node = Op | Value
 class Link(enum.Enum):
     # Between a value and an equation that reads or makes it.
     DATA = enum.auto()
-    # The same array, on the other side of a call or a branch.
+    # The same array, on the other side of a call or a branch, or as a loop's constant.
     SAME = enum.auto()
     # Into, round or out of a loop.
     LOOP = enum.auto()
@@ -59,7 +59,7 @@ class Builder:
             has_own_frame=bool(site.frames),
             libraries=site.libraries,
             calls=calls,
-            backward=equation.backward,
+            transposes=equation.transposes,
             recomputed=equation.recomputed,
             eager=parent is None,
         )
@@ -68,12 +68,12 @@ class Builder:
         self.ops.append(op)
         for value in op.outputs:
             value.producer = op
-        self.edges += [(value, op, Link.DATA) for value in op.inputs]
         bodies = [self.record.bodies[index] for index in equation.bodies]
         if expand and _is_understood(equation, bodies):
             op.scopes = [self._scope(body, op) for body in bodies]
             self._connect(op)
         else:
+            self.edges += [(value, op, Link.DATA) for value in op.inputs]
             self.edges += [(op, value, Link.DATA) for value in op.outputs]
             if equation.effectful:
                 self.effects.append(op)
@@ -93,14 +93,15 @@ class Builder:
         last = op.scopes[-1]
         if op.primitive == "scan":
             constants, carry = op.params["constants"], op.params["carry"]
-            self._pair(op.inputs, last.inputs, Link.LOOP)
+            self._enter_loop(op, op.inputs, last.inputs, constants)
             self._pair(last.outputs[:carry], last.inputs[constants:], Link.LOOP)
             self._pair(last.outputs, op.outputs, Link.LOOP)
         elif op.primitive == "while":
             test, split = op.scopes[0], op.params["test_constants"]
             carry = last.inputs[op.params["constants"] :]
-            self._pair(op.inputs[:split] + carry, test.inputs, Link.LOOP)
-            self._pair(op.inputs[split:], last.inputs, Link.LOOP)
+            self._pair(op.inputs[:split], test.inputs, Link.SAME)
+            self._pair(carry, test.inputs[split:], Link.LOOP)
+            self._enter_loop(op, op.inputs[split:], last.inputs, op.params["constants"])
             self._pair(last.outputs, carry, Link.LOOP)
             self._pair(carry, op.outputs, Link.LOOP)
             self._pair(test.outputs * len(op.outputs), op.outputs, Link.CONTROL)
@@ -111,6 +112,11 @@ class Builder:
                 self._pair(scope.outputs, op.outputs, Link.SAME)
             if is_branch:
                 self._pair(op.inputs[:1] * len(op.outputs), op.outputs, Link.CONTROL)
+
+    def _enter_loop(self, op: Op, outer: list[Value], inner: list[Value], constants: int) -> None:
+        self._pair(outer[:constants], inner, Link.SAME)
+        self._pair(outer[constants:], inner[constants:], Link.LOOP)
+        self.edges += [(value, op, Link.DATA) for value in outer[constants:]]
 
     def _pair(self, sources: Iterable[Value], targets: Iterable[Value], link: Link) -> None:
         self.edges += [(a, b, link) for a, b in zip(sources, targets, strict=False)]
@@ -123,7 +129,7 @@ def _inherit(op: Op, parent: Op) -> None:
     if not op.has_own_frame:
         op.libraries += parent.libraries
     op.calls = parent.calls + tuple([call for call in op.calls if call not in parent.calls])
-    op.backward |= parent.backward
+    op.transposes += parent.transposes
     op.recomputed |= parent.recomputed
     op.eager = parent.eager and parent.primitive in primitives.INTERPRETED
 

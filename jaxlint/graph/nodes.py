@@ -48,11 +48,15 @@ class Op:
     has_own_frame: bool
     libraries: tuple[str, ...]
     calls: tuple[Call, ...]
-    backward: bool
+    transposes: int
     recomputed: bool
     # Dispatched on its own, so that its outputs are real arrays in memory.
     eager: bool
     scopes: list[Scope] = field(default_factory=list)
+
+    @property
+    def backward(self) -> bool:
+        return self.transposes > 0
 
     def calls_of(self, kind: type[_Call]) -> list[_Call]:
         """Outermost first."""

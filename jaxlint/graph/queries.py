@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -69,34 +69,25 @@ class Graph:
         """`nodes` and all that is computed from them."""
         return self._reach(nodes, self._flow.successors)
 
-    def readers(self, value: Value, enter_loops: bool = False) -> list[Op]:
-        """The live equations that compute with a value, wherever it is passed or reshaped."""
-        links = (Link.SAME, Link.LOOP) if enter_loops else (Link.SAME,)
+    def readers(self, value: Value) -> list[Op]:
+        """The live equations that compute with a value, wherever it is passed or reshaped.
 
-        def onward(node: Node) -> Iterator[Node]:
+        A loop counts as the reader of its carry and of what it steps through.
+        """
+
+        def onward(node: Node) -> Iterable[Node]:
             if isinstance(node, Value):
-                for target, edge in self._flow.succ[node].items():
-                    if isinstance(target, Op) or edge["link"] in links:
-                        yield target
-            elif node.primitive in primitives.LAYOUT:
-                yield from node.outputs
+                return self._linked(node, Link.DATA, Link.SAME)
+            return node.outputs if node.primitive in primitives.LAYOUT else ()
 
-        ops = [node for node in self._reach([value], onward) if isinstance(node, Op)]
-        computing = [
-            op
-            for op in ops
-            if op.primitive not in primitives.LAYOUT
-            and (not op.scopes or (op.primitive in primitives.LOOPS and not enter_loops))
-        ]
+        ops = (node for node in self._reach([value], onward) if isinstance(node, Op))
+        computing = (op for op in ops if op.primitive not in primitives.LAYOUT)
         return sorted(filter(self.is_live, computing), key=lambda op: op.order)
 
     def copies(self, value: Value) -> set[Value]:
         """A value, and those outside it that are the same array, past the end of a call."""
-
-        def onward(node: Node) -> list[Node]:
-            return [n for n, edge in self._flow.succ[node].items() if edge["link"] is Link.SAME]
-
-        return {node for node in self._reach([value], onward) if isinstance(node, Value)}
+        same = self._reach([value], lambda node: self._linked(node, Link.SAME))
+        return {node for node in same if isinstance(node, Value)}
 
     def origin(self, value: Value) -> Value:
         """The value as first computed, before it was passed, stacked or reshaped."""
@@ -117,6 +108,9 @@ class Graph:
             if not sources or not isinstance(sources[0], Value):
                 return value
             value = sources[0]
+
+    def _linked(self, node: Node, *links: Link) -> list[Node]:
+        return [target for target, edge in self._flow.succ[node].items() if edge["link"] in links]
 
     def _reach(self, start: Iterable[Node], step: Callable[[Node], Iterable[Node]]) -> set[Node]:
         # networkx's own searches take one source, and would go over shared parts once for each.

@@ -209,7 +209,7 @@ class Recorder:
         if scopes := internals.scope_names(source_info):
             tags = (int(name[len(TAG) :]) for name in scopes if name.startswith(TAG))
             equation.calls = tuple(dict.fromkeys(tags))
-            equation.backward = "transpose" in scopes
+            equation.transposes = scopes.count("transpose")
             equation.recomputed = "rematted_computation" in scopes
 
     def _plain_params(self, primitive: str, params: dict[str, Any]) -> dict[str, Any]:

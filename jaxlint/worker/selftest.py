@@ -33,7 +33,7 @@ def exercise() -> None:
 def check(record: Record) -> None:
     program = record.bodies[record.events.equations[0].bodies[0]]
     scans = [equation for equation in program.equations if equation.primitive == "scan"]
-    _require([s.backward for s in scans] == [False, True], "the backward pass is not marked")
+    _require([s.transposes for s in scans] == [0, 1], "the backward pass is not marked")
     _require(scans[0].params["carry"] == 1, "scan's operands are laid out differently")
     _require(any(c.on_host for c in program.constants), "constants are not in the jaxpr")
     _require(record.checkpoint_names == ("probe",), "checkpoint names are not seen")

@@ -217,7 +217,8 @@ def _initialising(framework: str, init: Function, variables_of: Function) -> Fun
     @functools.wraps(init)
     def watched(*args: Any, **kwargs: Any) -> Any:
         current = session.current
-        call = Initialisation(current.recorder.here(), framework, not internals.is_staging())
+        data = _variables(jax.tree.leaves((args[1:], kwargs)))  # The first is the random key.
+        call = Initialisation(current.recorder.here(), framework, not internals.is_staging(), data)
         with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
             returned = init(*args, **kwargs)
         call.variables = _variables(jax.tree.leaves(variables_of(returned)))

@@ -70,11 +70,13 @@ def _checkpoint_the_body(residuals: StackedResiduals) -> str:
         op.has_own_frame for op in body.ops
     ):
         return "give the body's checkpoint a policy that saves less"
-    remat = {"flax": "nn.remat", "haiku": "hk.remat"}
-    spelling = next((remat[name] for name in scan.libraries if name in remat), "jax.checkpoint")
+    remat = {"flax": "`nn.remat` or `nnx.remat`", "haiku": "`hk.remat`"}
+    spelling = next((remat[name] for name in scan.libraries if name in remat), "`jax.checkpoint`")
     name = body.body.name
-    in_project = any(op.frames[0].function == name for op in body.ops if op.has_own_frame)
-    return f"wrap {f'`{name}`' if in_project else 'the body'} in `{spelling}`"
+    in_project = name.isidentifier() and any(
+        op.frames[0].function == name for op in body.ops if op.has_own_frame
+    )
+    return f"wrap {f'`{name}`' if in_project else 'the body'} in {spelling}"
 
 
 def _divisor_near_root(length: int) -> int:

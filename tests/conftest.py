@@ -1,0 +1,77 @@
+import sys
+import textwrap
+
+import pytest
+
+from jaxlint.engine import Options, lint
+
+PREAMBLE = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
+
+
+class Project:
+    """A folder of files to lint, which is also the working folder."""
+
+    def __init__(self, root):
+        self.root = root
+
+    def write(self, name, text):
+        path = self.root / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+        return path
+
+    def script(self, text, name="script.py"):
+        """Write a file that starts with three lines of imports."""
+        return self.write(name, PREAMBLE + textwrap.dedent(text).lstrip("\n"))
+
+    def configure(self, text):
+        self.write("pyproject.toml", "[tool.jaxlint]\n" + textwrap.dedent(text))
+
+    def lint(self, *paths, **options):
+        return lint(paths or ["."], Options(**{"python": sys.executable, **options}))
+
+    def snapshot(self):
+        return {
+            path: (
+                path.stat().st_mode,
+                path.stat().st_mtime_ns,
+                path.is_file() and path.read_bytes(),
+            )
+            for path in self.root.rglob("*")
+        }
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    root = tmp_path.resolve() / "project"
+    root.mkdir()
+    monkeypatch.chdir(root)
+    return Project(root)
+
+
+@pytest.fixture(scope="module")
+def lint_scripts(tmp_path_factory):
+    """Lint many named scripts in one run, so that JAX is imported once for them all.
+
+    Returns, by name, each one's file result and findings.
+    """
+
+    def run(scripts, settings="", files=None):
+        project = Project(tmp_path_factory.mktemp("scripts").resolve())
+        project.configure(settings)
+        for name, text in scripts.items():
+            project.script(text, f"{name}.py")
+        for name, text in (files or {}).items():
+            project.write(name, text)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(project.root)
+            report = project.lint()
+        return {
+            file.path.removesuffix(".py"): (
+                file,
+                [finding for finding in report.findings if finding.location.path == file.path],
+            )
+            for file in report.files
+        }
+
+    return run
