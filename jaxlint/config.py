@@ -16,6 +16,7 @@ from jaxlint.source.file import display_path
 from jaxlint.units import parse_bytes
 
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
+_SYNONYMS = {"interpreter": "python"}
 
 
 @dataclass(frozen=True)
@@ -136,11 +137,10 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
     }
     values = {}
     for written, value in table.items():
-        key = canonical_name(written)
+        key = _SYNONYMS.get(canonical_name(written), canonical_name(written))
         file = display_path(root / "pyproject.toml")
         if key not in readers:
-            nearest = ["python"] if key == "interpreter" else readers
-            raise JaxlintError(f"{file}: {unknown('setting', written, nearest)}")
+            raise JaxlintError(f"{file}: {unknown('setting', written, readers)}")
         try:
             values[key.replace("-", "_")] = readers[key](value)
         except (ValueError, JaxlintError) as error:

@@ -59,9 +59,6 @@ class ShapeOnlyArray(_Array):
     def sharding(self) -> Any:
         if self.placement is not None:
             return self.placement
-        mesh = internals.concrete_mesh()
-        if mesh is not None and not self.aval.sharding.mesh.empty:
-            return jax.NamedSharding(mesh, self.aval.sharding.spec)
         return jax.sharding.SingleDeviceSharding(jax.devices()[0])
 
     @property
@@ -98,6 +95,9 @@ class ShapeOnlyArray(_Array):
 
     def on_device_size_in_bytes(self) -> int:
         return int(self.nbytes)
+
+    def unsafe_buffer_pointer(self) -> int:
+        return id(self)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -176,7 +176,10 @@ class _Rows:
         return self
 
     def __next__(self) -> Any:
-        return jax.lax.index_in_dim(self._array, next(self._indices), keepdims=False)
+        index, array = next(self._indices), self._array
+        if any(array.aval.sharding.spec[:1]):  # JAX has no primitive that slices a sharded axis.
+            return new_array(array.shape[1:], array.dtype)
+        return jax.lax.index_in_dim(array, index, keepdims=False)
 
     def __length_hint__(self) -> int:
         return operator.length_hint(self._indices)

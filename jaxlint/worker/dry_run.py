@@ -68,6 +68,8 @@ class DryRun:
 
     def run(self) -> Outcome:
         job, recorder = self._job, self._recorder
+        if not (self._dry or job.declared or job.annotated):
+            return Outcome(recorder.finish())
         imports = ProjectImports(recorder.project, self._restart, self._dry)
         imports.install()
         instrument.install_runtime()

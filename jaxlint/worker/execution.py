@@ -43,14 +43,17 @@ def _placement(requested: Any, aval: Any, args: Sequence[Any]) -> Any:
         return jax.sharding.SingleDeviceSharding(requested)
     if isinstance(requested, jax.NamedSharding) and isinstance(requested.mesh, jax.sharding.Mesh):
         return requested
-    # The compiler would choose. An operand of the same shape is the best guide without it.
+    if not hasattr(aval, "sharding"):
+        return None
     placed = [arg for arg in args if isinstance(arg, ShapeOnlyArray) and arg.placement is not None]
+    # The compiler would choose. An operand of the same type is the best guide without it.
     for arg in placed:
         if arg.aval == aval:
             return arg.placement
-    for arg in placed:
-        if isinstance(arg.placement, jax.NamedSharding) and hasattr(aval, "sharding"):
-            return jax.NamedSharding(arg.placement.mesh, aval.sharding.spec)
+    meshes = [getattr(arg.placement, "mesh", None) for arg in placed]
+    for mesh in filter(None, [internals.concrete_mesh(), *meshes]):
+        if aval.sharding.mesh.empty or mesh.abstract_mesh == aval.sharding.mesh:
+            return jax.NamedSharding(mesh, aval.sharding.spec)
     return None
 
 

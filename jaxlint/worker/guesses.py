@@ -30,6 +30,7 @@ class Guesses:
         self._influences: dict[tuple[Reading, tuple[Frame, ...]], Influence] = {}
         self._noted: set[tuple[int, Frame, Frame | None]] = set()
         self.unsure_assertions: set[tuple[str, int]] = set()
+        self.made_up = 0
         # The latest branch taken on a made-up value, and how many programs had run by then.
         self._last_branch: tuple[str, int] | None = None
 
@@ -41,6 +42,7 @@ class Guesses:
         value = self._values.compute(array, budget)
         if value is not None:
             return value
+        self.made_up += 1
         self.note(influence, caller)
         if reading is not Reading.TRUTH:
             return stand_in(array.shape, array.dtype)

@@ -173,6 +173,7 @@ def _sampler(function: Callable[..., Any], position: int) -> Callable[..., Any]:
             small_kwargs = {name: value for name, value in kwargs.items() if name != "size"}
             element = np.asarray(function(*small_args, **small_kwargs), kwargs.get("dtype"))
             if is_large(_as_shape(size), element.dtype):
+                session.current.guesses.made_up += 1
                 return repeat(element.flat[0], _as_shape(size))
         return function(*args, **kwargs)
 

@@ -15,7 +15,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from .. import libraries
-from . import host_numpy, instrument, transformations
+from . import frameworks, host_numpy, instrument
 from .project import Project
 from .stubs import Stub, module_view
 
@@ -57,21 +57,25 @@ class ProjectImports:
         importer = sys._getframe(1)
         # Extension modules import through here too, with an empty list for `fromlist`.
         by_statement = not isinstance(fromlist, list)
-        if level or not by_statement or not self._project.owns(importer.f_code.co_filename):
+        try:
+            if by_statement and not level and self._project.owns(importer.f_code.co_filename):
+                return self._import_for_project(name, fromlist or (), importer)
             return self._import(name, globals, locals, fromlist, level)
+        finally:
+            if self._dry and not level:
+                frameworks.watch()
+
+    def _import_for_project(self, name: str, fromlist: Sequence[str], importer: FrameType) -> Any:
         package = name.partition(".")[0]
         self._check_settings(package)
         try:
-            return self._import_or_stub(name, fromlist or ())
+            return self._import_or_stub(name, fromlist)
         except ModuleNotFoundError as error:
             is_absent = error.name == package and package not in libraries.JAX_PACKAGES
             if not is_absent or _is_optional(importer):
                 raise
             self.missing[package] = None
-            return _stub_module(name, fromlist or ())
-        finally:
-            if self._dry:
-                transformations.watch_frameworks()
+            return _stub_module(name, fromlist)
 
     def _import_or_stub(self, name: str, fromlist: Sequence[str]) -> Any:
         if self._is_stubbed(name):

@@ -6,7 +6,7 @@ import collections
 import contextlib
 import operator
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, MappingView, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
@@ -24,6 +24,7 @@ BUDGET_FOR_OTHERS = 1_000
 # A loop whose shapes keep changing never stops adding programs.
 BUDGET_WHILE_CHANGING = 30_000
 MOST_ITEMS_PADDED = 1024
+LONGEST_LIST_RUN_WHOLE = 16
 
 
 class Loops:
@@ -86,7 +87,8 @@ class Loops:
         for item in iterator:
             yield item
             remaining = _remaining(iterator)
-            if remaining != 0 and loop.has_shown_enough(remaining):
+            is_short_list = remaining is not None and remaining < _shortest_cut(items)
+            if loop.has_shown_enough(remaining) and not is_short_list:
                 # The last turn often does something new, such as an evaluation.
                 has_last = remaining is not None and isinstance(items, range | list | tuple)
                 loop.cut(remaining - 1 if remaining and has_last else remaining)
@@ -168,6 +170,12 @@ class _Loop:
         lengths = [len(items) for items in self._lists]
         programs = len(loops.recorder.programs)
         return _Mark(programs, loops.work, loops.steps, len(loops.eager_calls), lengths)
+
+
+def _shortest_cut(items: Any) -> int:
+    """The items of a short list may be unlike each other, as configurations in a sweep are."""
+    is_listed = isinstance(items, list | tuple | dict | set | MappingView)
+    return LONGEST_LIST_RUN_WHOLE if is_listed and len(items) <= LONGEST_LIST_RUN_WHOLE else 1
 
 
 def _evaluate_lists(expressions: Sequence[str], frame: FrameType) -> Iterator[list[Any]]:

@@ -69,6 +69,7 @@ class Recorder:
         self._site_of_traceback: dict[tuple[Any, bool], int] = {}
         # Holds each jaxpr, so that its id is never given to another.
         self._body_of_jaxpr: dict[int, tuple[int, Any]] = {}
+        self._fingerprints: list[int] = []
         self._lock = threading.RLock()
 
     def finish(self) -> Record:
@@ -122,7 +123,8 @@ class Recorder:
             )
             self._add_source(event, internals.current_source_info(), inside_jaxpr=False)
             types = [self._variable_types[v] for v in event.inputs + event.outputs]
-            self.programs.add((name, event.site, *types))
+            bodies = [self._fingerprints[body] for body in event.bodies]
+            self.programs.add((name, event.site, *types, *bodies))
             self.events.append(event)
             self.host_origins.end_of_trace()
             return event
@@ -146,9 +148,19 @@ class Recorder:
 
     def body(self, jaxpr: Any) -> int:
         if id(jaxpr) not in self._body_of_jaxpr:
-            self.bodies.append(self._read_jaxpr(jaxpr))
+            body = self._read_jaxpr(jaxpr)
+            self.bodies.append(body)
+            self._fingerprints.append(self._fingerprint(body))
             self._body_of_jaxpr[id(jaxpr)] = (len(self.bodies) - 1, jaxpr)
         return self._body_of_jaxpr[id(jaxpr)][0]
+
+    def _fingerprint(self, body: Body) -> int:
+        """The same for two traces of the same code on the same types."""
+        steps = [
+            (equation.primitive, equation.site, *[self._fingerprints[b] for b in equation.bodies])
+            for equation in body.equations
+        ]
+        return hash((body.types, *steps))
 
     def _read_jaxpr(self, closed: Any) -> Body:
         jaxpr, values = internals.open_jaxpr(closed)

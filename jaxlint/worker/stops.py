@@ -32,7 +32,7 @@ def _cause(error: BaseException, error_log: str) -> str:
     if isinstance(error, SystemExit):
         said = error.code if isinstance(error.code, str) else _last_line(error_log)
         return f"it exited: {said}" if said else f"it exited with status {error.code}"
-    if isinstance(error, ModuleNotFoundError):
+    if isinstance(error, ModuleNotFoundError) and error.name:
         return f"`{error.name}` is not installed for {sys.executable}"
     message = str(error).strip().partition("\n")[0]
     if stub := re.search(r"<class '_jaxlint\.worker\.stubs\.Stub'>|'Stub'", message):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import inspect
+import linecache
+import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from . import session
@@ -34,9 +35,8 @@ class Stub:
         return _ADAPTERS.get(name) or Stub(name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        is_decorator = len(args) == 1 and not kwargs and _is_definition(args[0])
         session.current.loops.work += 1
-        return args[0] if is_decorator else self
+        return args[0] if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]) else self
 
     def __mro_entries__(self, _bases: tuple[Any, ...]) -> tuple[type]:
         return (type("StubBase", (), {"__init__": lambda *_, **__: None}),)
@@ -56,8 +56,10 @@ class Stub:
 
     __array__ = __index__ = __int__ = __float__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
 
-    def __setitem__(self, _key: Any, _value: Any) -> None:
+    def __setitem__(self, *_args: Any) -> None:
         """Nothing reads it back."""
+
+    __delitem__ = __setitem__
 
     def __exit__(self, *_exception: Any) -> None:
         """Exceptions pass through."""
@@ -130,5 +132,6 @@ def module_view(module: ModuleType, /, **replacements: Any) -> ModuleType:
     return view
 
 
-def _is_definition(value: Any) -> bool:
-    return inspect.isfunction(value) or inspect.isclass(value)
+def _is_decorating(caller: FrameType, value: Any) -> bool:
+    line = linecache.getline(caller.f_code.co_filename, caller.f_lineno).lstrip()
+    return callable(value) and line.startswith(("@", "def ", "class "))

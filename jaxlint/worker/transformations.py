@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ..record import Checkpoint, CustomVjp, Differentiation, Initialisation, PolicyNames, Where
+from ..record import Checkpoint, CustomVjp, Differentiation, PolicyNames, Where
 from . import internals, session
 from .arrays import ShapeOnlyArray
 from .hollow import is_uniform
@@ -39,26 +39,13 @@ def install() -> None:
     internals.wrap_backward_pass(_backward_pass)
     internals.wrap_forward_mode(_forward_mode)
     internals.wrap_checkpoint_name(_checkpoint_name)
-    _replace(jax, "checkpoint", _checkpoint)
-    _replace(jax, "remat", _checkpoint)
-    _replace(jax.custom_vjp, "__call__", _custom_vjp)
-    _replace(jnp, "where", _where)
-    _replace(jax.checkpoint_policies, "save_from_both_policies", _combined_policy)
+    replace(jax, "checkpoint", _checkpoint)
+    replace(jax, "remat", _checkpoint)
+    replace(jax.custom_vjp, "__call__", _custom_vjp)
+    replace(jnp, "where", _where)
+    replace(jax.checkpoint_policies, "save_from_both_policies", _combined_policy)
     for name, saves in _NAMED_POLICIES.items():
-        _replace(jax.checkpoint_policies, name, functools.partial(_named_policy, saves))
-
-
-def watch_frameworks() -> None:
-    """Hook the `init` of any framework that has been imported since the last call."""
-    hooks = [
-        ("flax.core", "init", _flax_init),
-        ("haiku", "transform_with_state", _haiku_transform),
-        ("haiku._src.transform", "transform_with_state", _haiku_transform),
-    ]
-    for module, name, wrapper in hooks:
-        _replace(sys.modules.get(module), name, wrapper)
-    multi_transform = sys.modules.get("haiku._src.multi_transform")
-    _replace(getattr(multi_transform, "hk", None), "transform_with_state", _haiku_transform)
+        replace(jax.checkpoint_policies, name, functools.partial(_named_policy, saves))
 
 
 def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager[Any]:
@@ -74,7 +61,7 @@ def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager
     return recorder.tagged(recorder.add_call(Where(recorder.here(), shapes, fills)))
 
 
-def _replace(owner: Any, name: str, wrapper: Callable[[Function], Function]) -> None:
+def replace(owner: Any, name: str, wrapper: Callable[[Function], Function]) -> None:
     original = getattr(owner, name, None)
     if original is not None and not hasattr(original, "watched_by_jaxlint"):
         replacement = functools.wraps(original)(wrapper(original))
@@ -82,7 +69,7 @@ def _replace(owner: Any, name: str, wrapper: Callable[[Function], Function]) -> 
         setattr(owner, name, replacement)
 
 
-def _variables(values: Iterable[Any]) -> tuple[int, ...]:
+def variables_of(values: Iterable[Any]) -> tuple[int, ...]:
     arrays = map(internals.beneath_tracers, values)
     return tuple(array.jaxlint_variable for array in arrays if isinstance(array, ShapeOnlyArray))
 
@@ -113,7 +100,7 @@ def _reverse_mode(linearize: Function) -> Function:
         call, index = _new_differentiation()
         returned = _run_differentiation(index, lambda: linearize(*args, **kwargs))
         results, jaxpr = internals.linearize_results(returned, kwargs.get("has_aux", False))
-        call.results = _variables(results)
+        call.results = variables_of(results)
         _pullbacks[jaxpr] = (index, False)
         return returned
 
@@ -135,7 +122,7 @@ def _forward_mode(jvp: Function) -> Function:
     def watched(*args: Any, **kwargs: Any) -> Any:
         call, index = _new_differentiation()
         returned = _run_differentiation(index, lambda: jvp(*args, **kwargs))
-        call.results = _variables(jax.tree.leaves(returned))
+        call.results = variables_of(jax.tree.leaves(returned))
         return returned
 
     return watched
@@ -209,31 +196,5 @@ def _where(where: Function) -> Function:
             return where(*args, **kwargs)
         with where_call(args, for_jax=True):
             return where(*args, **kwargs)
-
-    return watched
-
-
-def _initialising(framework: str, init: Function, variables_of: Function) -> Function:
-    @functools.wraps(init)
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        current = session.current
-        data = _variables(jax.tree.leaves((args[1:], kwargs)))  # The first is the random key.
-        call = Initialisation(current.recorder.here(), framework, not internals.is_staging(), data)
-        with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
-            returned = init(*args, **kwargs)
-        call.variables = _variables(jax.tree.leaves(variables_of(returned)))
-        return returned
-
-    return watched
-
-
-def _flax_init(init: Function) -> Function:
-    return lambda *args, **kwargs: _initialising("Flax", init(*args, **kwargs), lambda out: out[1])
-
-
-def _haiku_transform(transform: Function) -> Function:
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        pair = transform(*args, **kwargs)
-        return pair._replace(init=_initialising("Haiku", pair.init, lambda out: out))
 
     return watched

@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+READERS = ("access", "chdir", "getxattr", "listxattr", "lstat", "readlink", "scandir", "stat")
 
 
 def install(scratch: str) -> None:
@@ -33,10 +34,14 @@ def install(scratch: str) -> None:
         *[(os, name, overlay.remove) for name in ("remove", "unlink", "rmdir")],
         *[(os, name, overlay.rename) for name in ("rename", "replace")],
         *[(os, name, overlay.link) for name in ("link", "symlink")],
-        *[(os, name, overlay.read) for name in ("stat", "lstat", "access", "scandir", "chdir")],
+        *[(os, name, overlay.read) for name in READERS if hasattr(os, name)],
     ]
     for owner, name, replacement in replacements:
-        setattr(owner, name, _Redirected(overlay, getattr(owner, name), replacement))
+        redirected = _Redirected(overlay, getattr(owner, name), replacement)
+        setattr(owner, name, redirected)
+        for abilities in (os.supports_follow_symlinks, os.supports_dir_fd, os.supports_fd):
+            if redirected.original in abilities:
+                abilities.add(redirected)
 
 
 class _Redirected:

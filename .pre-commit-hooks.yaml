@@ -1,0 +1,7 @@
+- id: jaxlint
+  name: jaxlint
+  description: Dry-run JAX code in the project's own environment and report its hazards
+  entry: jaxlint
+  language: python
+  types: [python]
+  require_serial: true

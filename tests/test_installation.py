@@ -1,0 +1,89 @@
+"""jaxlint, installed apart from the checkout, lints a project whose environment lacks it."""
+
+import importlib.metadata
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+from pathlib import Path
+
+import pytest
+
+CHECKOUT = Path(__file__).resolve().parent.parent
+HAZARD = "import optax\njnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
+GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+
+pytestmark = pytest.mark.installs
+
+
+def run(*command, **options):
+    environment = {k: v for k, v in os.environ.items() if k not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
+    options.setdefault("check", True)
+    return subprocess.run(command, capture_output=True, text=True, env=environment, **options)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory):
+    """The working tree as a fresh repository, so that uncommitted changes are tested too."""
+    folder = tmp_path_factory.mktemp("repository")
+    for name in ("jaxlint", "rules"):
+        shutil.copytree(CHECKOUT / name, folder / name)
+    for name in ("pyproject.toml", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
+        shutil.copy(CHECKOUT / name, folder)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
+        run(*GIT, *arguments, cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def user_project(project):
+    """Its .venv sees this environment's packages, but not the .pth file that adds jaxlint."""
+    venv.create(project.root / ".venv")
+    (packages,) = project.root.glob(".venv/lib/*/site-packages")
+    (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(".venv/bin/python", "-c", "import jax, jaxlint.cli", check=False).stderr.endswith(
+        "No module named 'jaxlint'\n"
+    )
+    project.script(HAZARD)
+    return project
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_installed(repository, user_project, tmp_path, source):
+    pip = [sys.executable, "-m", "pip"]
+    requirement = f"git+{repository.as_uri()}"
+    if source == "wheel":
+        run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, repository)
+        (requirement,) = tmp_path.glob("jaxpr_lint-*.whl")
+    venv.create(tmp_path / "tool")
+    # Without JAX, which shows that the project's is the one in use.
+    light = [r for r in importlib.metadata.requires("jaxpr-lint") if not ("jax" in r or ";" in r)]
+    install = [*pip, "--python", tmp_path / "tool/bin/python", "install"]
+    run(*install, "--no-deps", requirement)
+    run(*install, *light)
+
+    done = run(tmp_path / "tool/bin/jaxlint", "--output-format", "json", check=False)
+    assert [finding["rule"] for finding in json.loads(done.stdout)["findings"]] == [
+        "where-broadcast"
+    ]
+    assert "## Why" in run(tmp_path / "tool/bin/jaxlint", "explain", "unjitted-grad").stdout
+
+
+def test_pre_commit_blocks_a_commit(repository, user_project, tmp_path, monkeypatch):
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+    revision = run("git", "rev-parse", "HEAD", cwd=repository).stdout.strip()
+    hooks = {"repos": [{"repo": str(repository), "rev": revision, "hooks": [{"id": "jaxlint"}]}]}
+    user_project.write(".pre-commit-config.yaml", json.dumps(hooks))
+    run("git", "init")
+    run(sys.executable, "-m", "pre_commit", "install")
+    run("git", "add", "script.py", ".pre-commit-config.yaml")
+    blocked = run(*GIT, "commit", "-m", "Hazard", check=False)
+    assert blocked.returncode == 1
+    assert "warning[where-broadcast]" in blocked.stderr
+
+    user_project.script("import optax\njnp.ones(3)")
+    run("git", "add", "script.py")
+    run(*GIT, "commit", "-m", "Mended")
