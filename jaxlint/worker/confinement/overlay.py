@@ -10,10 +10,12 @@ import builtins
 import contextlib
 import errno
 import functools
+import importlib
 import io
 import os
 import shutil
 import stat
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -42,6 +44,7 @@ def install(scratch: str) -> None:
         for abilities in (os.supports_follow_symlinks, os.supports_dir_fd, os.supports_fd):
             if redirected.original in abilities:
                 abilities.add(redirected)
+    importlib.reload(tempfile)  # It keeps its own reference to `os.unlink`.
 
 
 class _Redirected:
@@ -54,6 +57,8 @@ class _Redirected:
         self.overlay, self.original, self.replacement = overlay, original, replacement
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if not args and not kwargs and self.original.__name__ == "listdir":
+            args = (os.curdir,)
         by_name = args and isinstance(args[0], str | bytes | os.PathLike)
         relative_to_descriptor = any(k.endswith("dir_fd") and v for k, v in kwargs.items())
         if not by_name or relative_to_descriptor or self.overlay.is_busy():
