@@ -54,6 +54,7 @@ def _lint(arguments: Sequence[str]) -> int:
         python=args.python,
         execute=not args.no_exec,
         allow_unconfined=args.allow_unconfined,
+        require_traced=args.require_traced,
     )
     with terminal.progress_display() as progress:
         report = engine.lint(args.paths or ["."], options, progress)
@@ -116,6 +117,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--python", metavar="PY", help="the project's interpreter, or its environment's folder")
     add("--output-format", choices=("full", "concise", "json"), default="full")
     add("--no-exec", action="store_true", help="run no project code")
+    add("--require-traced", action="store_true", help="fail unless all JAX files are fully traced")
     add("--no-cache", action="store_true", help="use no results of earlier runs")
     add("--allow-unconfined", action="store_true", help="run project code even if unconfined")
     add("--version", action="version", version=f"jaxlint {__version__}")

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import ast
 import math
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -48,6 +50,9 @@ class Settings:
     memory_limit: int = 4 << 30
     sizes: Mapping[str, int] = field(default_factory=dict)
     targets: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
+    scripts: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
+    returns: Mapping[str, str] = field(default_factory=dict)
+    require_traced: bool = False
 
     def excludes(self, path: Path) -> bool:
         return self.exclude.match(self._relative(path))
@@ -88,7 +93,7 @@ class Projects:
             above.append(candidate)
             if (candidate / ".git").exists():
                 break
-        marked = (f for f in above if any((f / marker).exists() for marker in _ROOT_MARKERS))
+        marked = filter(is_marked_root, above)
         holders = (root for root in self._fallback_roots if folder.is_relative_to(root))
         return next(marked, None) or next(holders, folder)
 
@@ -96,6 +101,10 @@ class Projects:
         if folder not in self._tables:
             self._tables[folder] = _read_table(folder / "pyproject.toml")
         return self._tables[folder]
+
+
+def is_marked_root(folder: Path) -> bool:
+    return any((folder / marker).exists() for marker in _ROOT_MARKERS)
 
 
 def _read_table(path: Path) -> dict[str, Any] | None:
@@ -130,6 +139,11 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
         "time-limit": _seconds,
         "memory-limit": parse_bytes,
         "sizes": lambda value: {name: _count(size) for name, size in _table(value).items()},
+        "scripts": lambda value: {
+            _existing_file(root, file): _command_line(line) for file, line in _table(value).items()
+        },
+        "returns": _returns,
+        "require-traced": _flag,
         "targets": lambda value: {
             _existing_file(root, file): tuple(map(check_target, _strings(calls)))
             for file, calls in _table(value).items()
@@ -163,6 +177,31 @@ def _thresholds(value: Any) -> dict[str, dict[str, int]]:
             read = parse_bytes if known[name].unit == "bytes" else _count
             thresholds.setdefault(rule, {})[name] = read(limit)
     return thresholds
+
+
+def _command_line(value: Any) -> tuple[str, ...]:
+    return tuple(shlex.split(value)) if isinstance(value, str) else _strings(value)
+
+
+def _returns(value: Any, prefix: str = "") -> dict[str, str]:
+    """TOML makes nested tables of a dotted key that has no quotes."""
+    stated = {}
+    for name, text in _table(value).items():
+        if isinstance(text, dict):
+            stated.update(_returns(text, f"{prefix}{name}."))
+            continue
+        try:
+            ast.parse(text.strip(), mode="eval")
+        except (SyntaxError, AttributeError):
+            raise ValueError(f'expected an expression such as "f32[8, 3]", got {text!r}') from None
+        stated[prefix + name] = text.strip()
+    return stated
+
+
+def _flag(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError(f"expected true or false, got {value!r}")
+    return value
 
 
 def _rule_names(value: Any) -> tuple[str, ...]:

@@ -14,14 +14,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxlint import registry, status
-from jaxlint.config import Projects, Settings
+from jaxlint.config import Projects, Settings, is_marked_root
 from jaxlint.discovery import find_files
 from jaxlint.findings import FileResult, Report
-from jaxlint.plan import FilePlan, plan_project
+from jaxlint.plan import FilePlan, plan_project, scripts_that_reach
 from jaxlint.record import Outcome
 from jaxlint.runner.interpreter import choose_interpreter
 from jaxlint.runner.pool import Pool
-from jaxlint.source.file import Sources
+from jaxlint.source import entry_points
+from jaxlint.source.file import SourceFile, Sources
 
 if TYPE_CHECKING:
     from jaxlint.review import Review
@@ -39,6 +40,7 @@ class Options:
     python: str | None = None
     execute: bool = True
     allow_unconfined: bool = False
+    require_traced: bool = False
 
 
 def lint(
@@ -57,6 +59,10 @@ class _Run:
         self._report = Report()
         self._results: dict[Path, FileResult] = {}
         self._reached: set[str] = set()
+        self._plans: list[FilePlan] = []
+        # Scripts that were not asked for, but that reach a file that was.
+        self._entry_points: list[FilePlan] = []
+        self._sources_checked = False
 
     @cached_property
     def _review(self) -> Review:
@@ -65,28 +71,32 @@ class _Run:
         return Review(self._sources)
 
     def lint(self, paths: Sequence[str | Path]) -> Report:
-        plans = self._plan([Path(path) for path in paths])
+        report = self._report
+        self._plan([Path(path) for path in paths])
         why_not_run = None if self._options.execute else "--no-exec was given"
         if not hasattr(os, "fork") and self._options.execute:
             why_not_run = "this platform cannot run the dry run"
-            self._report.errors.append("the dry run needs Linux or macOS; on Windows, use WSL")
+            report.errors.append("the dry run needs Linux or macOS; on Windows, use WSL")
         if why_not_run is None:
-            self._dry_run([plan for plan in plans if plan.job])
-        for plan in plans:
+            self._dry_run([plan for plan in self._plans + self._entry_points if plan.job])
+        self._check_sources()
+        untraced = []
+        for plan in sorted(self._plans, key=lambda plan: plan.source.display_path):
             source = plan.source
-            if isinstance(source.problem, SyntaxError):
-                self._review.add_syntax_error(source, source.problem, plan.settings)
-            elif source.problem:
-                self._report.errors.append(f"{source.display_path}: {source.problem.strerror}")
-            self._report.notices += plan.problems
+            if isinstance(source.problem, OSError):
+                report.errors.append(f"{source.display_path}: {source.problem.strerror}")
+            report.notices += plan.problems
             result = self._results.get(source.path) or status.result_without_run(plan, why_not_run)
-            self._report.files.append(status.credit_other_runs(result, plan, self._reached))
-        self._report.files.sort(key=lambda result: result.path)
-        self._report.findings = self._review.findings()
-        self._report.lines = {path: file.lines for path, file in self._review.files_cited.items()}
-        return self._report
+            report.files.append(result := status.credit_other_runs(result, plan, self._reached))
+            if plan.settings.require_traced and result.status not in ("traced", "skipped"):
+                untraced.append(result.path)
+        if untraced:
+            more = f" and {len(untraced) - 1} more" * (len(untraced) > 1)
+            report.errors.append(f"tracing is required, and is incomplete for {untraced[0]}{more}")
+        self._review.fill(report)
+        return report
 
-    def _plan(self, paths: list[Path]) -> list[FilePlan]:
+    def _plan(self, paths: list[Path]) -> None:
         folders = [path.resolve() for path in paths if path.is_dir()]
         projects = Projects([Path.cwd(), *folders])
         for folder in folders:
@@ -94,12 +104,43 @@ class _Run:
         by_project: defaultdict[Settings, list[Path]] = defaultdict(list)
         for file in find_files(paths, projects):
             by_project[projects.settings_for(file.parent)].append(file)
-        unconfined = self._options.allow_unconfined
-        return [
-            plan
-            for settings, files in by_project.items()
-            for plan in plan_project(files, self._overridden(settings), self._sources, unconfined)
-        ]
+        named, unconfined = {path.resolve() for path in paths}, self._options.allow_unconfined
+        for stored, files in by_project.items():
+            settings = self._overridden(stored)
+            plans = plan_project(files, settings, self._sources, unconfined)
+            self._plans += plans
+            if modules := [
+                plan.source for plan in plans if plan.source.path in named and plan.is_library
+            ]:
+                folder = settings.root if is_marked_root(settings.root) else modules[0].package_root
+                neighbours = find_files([folder], projects)
+                scripts = {
+                    script
+                    for module in modules
+                    for script in scripts_that_reach(
+                        module.path, neighbours, settings, self._sources
+                    )
+                }
+                extra = sorted(scripts.difference(files))
+                self._entry_points += plan_project(extra, settings, self._sources, unconfined)
+
+    def _check_sources(self) -> None:
+        if self._sources_checked:
+            return
+        self._sources_checked = True
+        files: defaultdict[Settings, list[SourceFile]] = defaultdict(list)
+        for plan in self._plans + self._entry_points:
+            if plan.uses_jax and not entry_points.is_test(plan.source):
+                files[plan.settings].append(plan.source)
+        for settings, project_files in files.items():
+            gaps = self._review.add_sources(project_files, settings, self._requested)
+            self._report.notices += gaps.failed_rules
+        for plan in self._plans:
+            self._review.add_syntax_errors(plan.source, plan.settings)
+
+    @cached_property
+    def _requested(self) -> set[str]:
+        return {str(plan.source.path) for plan in self._plans}
 
     def _overridden(self, settings: Settings) -> Settings:
         ignore = [name for name in settings.ignore if name not in (self._select or ())]
@@ -108,6 +149,7 @@ class _Run:
             select=settings.select if self._select is None else self._select,
             ignore=(*ignore, *self._ignore),
             python=self._options.python or settings.python,
+            require_traced=self._options.require_traced or settings.require_traced,
         )
 
     def _dry_run(self, plans: list[FilePlan]) -> None:
@@ -120,7 +162,7 @@ class _Run:
         for python in sorted(set(pythons.values())):
             group = {str(p.source.path): p for p in plans if pythons[p.settings] == python}
             self._progress(len(self._results), len(plans))
-            pool = Pool(python, while_starting=self._import_analysis)
+            pool = Pool(python, while_starting=self._use_the_wait)
             jobs = [plan.job for plan in group.values() if plan.job]
             with contextlib.closing(pool.run(jobs)) as outcomes:
                 for job, outcome in outcomes:
@@ -134,11 +176,10 @@ class _Run:
                     "scripts were not run, and only declared and annotated targets were traced"
                 )
 
-    def _import_analysis(self) -> None:
+    def _use_the_wait(self) -> None:
+        """Do what needs no worker while it imports JAX."""
         importlib.import_module("networkx")
-        importlib.import_module("jaxlint.review")
-        for name in registry.rule_names():
-            registry.load_rule(name)
+        self._check_sources()
 
     def _account(self, plan: FilePlan, outcome: Outcome, is_fallback: bool) -> FileResult:
         path = plan.source.display_path
@@ -152,7 +193,11 @@ class _Run:
             return FileResult(path, "source-only", "project code cannot be confined here")
         if outcome.record is None:
             return FileResult(path, "error", outcome.failure)
-        gaps = self._review.add_record(outcome.record, plan.settings)
+        only_in = None if str(plan.source.path) in self._requested else self._requested
+        gaps = self._review.add_record(outcome.record, plan.settings, only_in)
+        if outcome.trials and outcome.trials.entries:
+            self._review.add_record(outcome.trials, plan.settings, only_in)
         self._reached |= status.files_reached(outcome.record) - {str(plan.source.path)}
         others = gaps.failed_rules + ["the dry run does not work with this JAX"] * is_fallback
-        return status.result_of_run(plan, outcome.record, gaps.withheld_after, others)
+        records = (outcome.record, outcome.trials)
+        return status.result_of_run(plan, self._sources, records, gaps.withheld_after, others)

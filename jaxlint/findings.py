@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +12,7 @@ Severity = Literal["error", "warning"]
 Status = Literal["traced", "partial", "source-only", "skipped", "error"]
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Location:
     """The path is relative to the working folder. Lines and columns count characters, from 1."""
 
@@ -20,6 +21,16 @@ class Location:
     column: int
     end_line: int
     end_column: int
+    # In a notebook, the cell that the lines count within. All cells are counted, from 1.
+    cell: int | None = None
+
+    def __str__(self) -> str:
+        cell = f":cell {self.cell}" if self.cell else ""
+        return f"{self.path}{cell}:{self.line}:{self.column}"
+
+    @property
+    def order(self) -> tuple[str, int, int, int, int, int]:
+        return self.path, self.cell or 0, self.line, self.column, self.end_line, self.end_column
 
 
 @dataclass(frozen=True)
@@ -42,6 +53,10 @@ class Finding:
     note: str | None = None
     help: str | None = None
 
+    path = property(lambda self: self.location.path)
+    line = property(lambda self: self.location.line)
+    column = property(lambda self: self.location.column)
+
 
 @dataclass(frozen=True)
 class FileResult:
@@ -50,6 +65,9 @@ class FileResult:
     reason: str | None = None
     programs: int = 0
     gradients: int = 0
+    stopped_at: Location | None = None
+    # Lines for pyproject.toml that would get further.
+    suggestion: str | None = None
 
 
 @dataclass
@@ -59,8 +77,8 @@ class Report:
     notices: list[str] = field(default_factory=list)
     # Reasons why the run cannot count as a check, even if it has findings to show.
     errors: list[str] = field(default_factory=list)
-    # The text of each file with a finding, as it was when linted.
-    lines: dict[str, list[str]] = field(default_factory=dict)
+    # The text that was linted, by path and cell, wherever a finding points.
+    lines: dict[tuple[str, int | None], Sequence[str]] = field(default_factory=dict)
 
     @property
     def exit_status(self) -> int:

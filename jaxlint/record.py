@@ -109,7 +109,6 @@ class Differentiation(Call):
 class Initialisation(Call):
     framework: str
     eager: bool
-    data: tuple[int, ...]
     variables: tuple[int, ...] = ()
 
 
@@ -136,7 +135,7 @@ class Where(Call):
 class PolicyNames:
     """The names given to one call of a factory in `jax.checkpoint_policies`."""
 
-    site: int
+    site: int | None
     names: tuple[str, ...]
     saves: bool
 
@@ -156,6 +155,9 @@ class Stop:
 
     cause: str
     at: Frame | None = None
+    # What would get further, and the function or package that it applies to.
+    remedy: Literal["returns", "arguments", "install"] | None = None
+    subject: str = ""
 
 
 @dataclass
@@ -195,6 +197,10 @@ class Job:
     as_script: bool
     declared: tuple[str, ...] = ()
     annotated: tuple[str, ...] = ()
+    # Functions and classes to try if unreached: name, first and last line, and whether it is used.
+    untraced: tuple[tuple[str, int, int, bool], ...] = ()
+    arguments: tuple[str, ...] = ()
+    returns: dict[str, str] = field(default_factory=dict)
     sizes: dict[str, int] = field(default_factory=dict)
     preload: tuple[str, ...] = ()
     time_limit: float = 60.0
@@ -211,6 +217,8 @@ class Outcome:
     """How a job ended."""
 
     record: Record | None = None
+    # What was traced at guessed shapes, afterwards.
+    trials: Record | None = None
     failure: str | None = None
     unconfined: str | None = None
     # Settings that the code makes before it imports JAX, and so needs from the start.

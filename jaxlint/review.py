@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import typing
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 from jaxlint import registry
+from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.analyses.certainty import entry_of, guess_behind
 from jaxlint.config import Settings
-from jaxlint.findings import Finding, Location, Related
-from jaxlint.graph import Graph
+from jaxlint.findings import Finding, Location, Related, Report
+from jaxlint.graph import Graph, Op
 from jaxlint.record import Entry, Evidence, Frame, Guess, Record
-from jaxlint.rule import Context, Hazard, Rule
+from jaxlint.rule import Context, Hazard, Rule, SourceContext
+from jaxlint.source.callables import Resolver
 from jaxlint.source.directives import Directives, read_directives
 from jaxlint.source.file import SourceFile, Sources
 
 _BEST_EVIDENCE_FIRST: tuple[Evidence, ...] = typing.get_args(Evidence)
+_WEAK_EVIDENCE = ("inferred", "source")
 
 
 @dataclass
@@ -27,112 +31,172 @@ class Gaps:
     failed_rules: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class _Candidate:
+    finding: Finding
+    at: Frame
+    is_suppressed: bool
+
+
 class Review:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        self._worst: dict[tuple[str, Location], Finding] = {}
-        self._directives: dict[Path, Directives] = {}
-        self._unwanted: set[tuple[str, Location]] = set()
-        self.files_cited: dict[str, SourceFile] = {}
+        self._candidates: list[_Candidate] = []
+        self._directives: dict[str, Directives] = {}
+        self._lines_traced: defaultdict[str, set[int]] = defaultdict(set)
+        self._cited: dict[tuple[str, int | None], Sequence[str]] = {}
 
-    def add_record(self, record: Record, settings: Settings) -> Gaps:
+    def add_record(
+        self, record: Record, settings: Settings, only_in: Collection[str] | None = None
+    ) -> Gaps:
+        """`only_in` limits the findings to some files."""
         gaps, graph = Gaps(), Graph(record)
-        for rule in selected_rules(settings):
-            defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
-            thresholds = {**defaults, **settings.thresholds.get(rule.name, {})}
-            try:
-                hazards = list(rule.check(Context(graph, self._sources, thresholds)))
-            except Exception as error:
-                gaps.failed_rules.append(f"the rule {rule.name} failed ({error!r})")
-                continue
-            for hazard in hazards:
-                entry = entry_of(record, hazard.witness)
-                if guess := guess_behind(record, hazard.witness):
-                    if (rule.name, self._locate(hazard.at)) not in self._worst:
-                        gaps.withheld_after = gaps.withheld_after or guess
-                elif entry.evidence != "inferred" or hazard.at_any_size:
-                    finding = self._finding(rule, hazard, entry, graph)
-                    self._add(finding, self._sources[hazard.at.path], settings)
+        self._note_lines_traced(graph)
+        found = []
+        for rule, hazard in _run_rules(
+            settings, gaps, lambda rule, limits: rule.check(Context(graph, self._sources, limits))
+        ):
+            assert hazard.witness is not None
+            if only_in is None or hazard.at.path in only_in:
+                found.append((rule, hazard, hazard.witness, entry_of(record, hazard.witness)))
+        # A function tried at several shapes has a hazard only if all of them show it.
+        trials = Counter(entry.label for entry in record.entries)
+        showings = Counter(
+            key[:3] for key in {(r.name, h.at, e.label, e.start) for r, h, _, e in found}
+        )
+        trusted, guessed = set(), {}
+        for rule, hazard, witness, entry in found:
+            is_constant = showings[rule.name, hazard.at, entry.label] == trials[entry.label]
+            if guess := guess_behind(record, witness):
+                guessed[rule.name, hazard.at] = guess
+            elif entry.evidence != "inferred" or (hazard.at_any_size and is_constant):
+                trusted.add((rule.name, hazard.at))
+                origin = self._origin(hazard, witness, entry, graph)
+                self._add(rule, hazard, entry.evidence, origin, settings)
+        gaps.withheld_after = next((g for key, g in guessed.items() if key not in trusted), None)
         return gaps
 
-    def add_syntax_error(self, source: SourceFile, error: SyntaxError, settings: Settings) -> None:
-        line, column = error.lineno or 1, max(error.offset or 1, 1)
-        end = max((line, column + 1), (error.end_lineno or 0, error.end_offset or 0))
-        location = Location(source.display_path, line, column, *end)
-        self.files_cited[source.display_path] = source
-        finding = Finding(registry.SYNTAX_ERROR, "error", location, error.msg, None, "source")
-        self._add(finding, source, settings)
+    def add_sources(
+        self, files: Sequence[SourceFile], settings: Settings, only_in: Collection[str]
+    ) -> Gaps:
+        gaps, paths = Gaps(), CallPaths(Resolver(self._sources, settings.root), files)
 
-    def findings(self) -> list[Finding]:
-        covered: dict[tuple[str, str], list[tuple[Location, int]]] = {}
-        for finding in self._worst.values():
-            is_rule = finding.rule != registry.SYNTAX_ERROR
-            for lesser in registry.load_rule(finding.rule).supersedes if is_rule else ():
+        def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
+            return rule.check_source(SourceContext(paths, limits)) if rule.check_source else ()
+
+        for rule, hazard in _run_rules(settings, gaps, check):
+            if hazard.at.path in only_in:
+                self._add(rule, hazard, "source", None, settings)
+        return gaps
+
+    def add_syntax_errors(self, source: SourceFile, settings: Settings) -> None:
+        for error, cell in source.syntax_errors():
+            line, column = error.lineno or 1, max(error.offset or 1, 1)
+            end = max((line, column + 1), (error.end_lineno or 0, error.end_offset or 0))
+            location = Location(source.display_path, line, column, *end, cell)
+            self._cited[location.path, cell] = source.lines_as_written(cell)
+            finding = Finding(registry.SYNTAX_ERROR, "error", location, error.msg, None, "source")
+            self._keep(finding, Frame(str(source.path), line, 0, end[0], 0), settings)
+
+    def fill(self, report: Report) -> None:
+        worst: dict[tuple[str, Location], _Candidate] = {}
+        for candidate in filter(self._agrees_with_traces, self._candidates):
+            key = (candidate.finding.rule, candidate.finding.location)
+            worst[key] = max(worst.get(key, candidate), candidate, key=_badness)
+        # A suppressed finding still hides the lesser ones that it supersedes.
+        covered: defaultdict[tuple[str, str], list[tuple[Location, int]]] = defaultdict(list)
+        for finding in (
+            c.finding for c in worst.values() if c.finding.rule != registry.SYNTAX_ERROR
+        ):
+            for lesser in registry.load_rule(finding.rule).supersedes:
                 for place in (finding.location, *(r.location for r in finding.related)):
-                    covered.setdefault((lesser, place.path), []).append((place, finding.bytes or 0))
-        kept = [
-            finding
-            for key, finding in self._worst.items()
-            if key not in self._unwanted
-            and not _is_covered(finding, covered.get((finding.rule, finding.location.path), []))
-        ]
-        return sorted(kept, key=lambda finding: (finding.location, finding.rule))
+                    covered[lesser, place.path].append((place, finding.bytes or 0))
+        wanted = (candidate.finding for candidate in worst.values() if not candidate.is_suppressed)
+        kept = (f for f in wanted if not _is_covered(f, covered[f.rule, f.location.path]))
+        report.findings = sorted(kept, key=lambda finding: (finding.location.order, finding.rule))
+        report.lines = self._cited
 
-    def _add(self, finding: Finding, source: SourceFile, settings: Settings) -> None:
-        if source.path not in self._directives:
-            self._directives[source.path] = read_directives(source, registry.rule_names())
-        place = finding.location
-        key = (finding.rule, place)
-        if settings.excludes(source.path) or settings.ignores(finding.rule, source.path):
-            return
-        # Kept until the end, so that it still hides the lesser findings that it supersedes.
-        if self._directives[source.path].ignores(finding.rule, place.line, place.end_line):
-            self._unwanted.add(key)
-        self._worst[key] = max(self._worst.get(key, finding), finding, key=_badness)
+    def _note_lines_traced(self, graph: Graph) -> None:
+        is_real = [entry_of(graph.record, e).evidence != "inferred" for e in graph.events]
+        for frames in {op.frames for op in graph.ops if is_real[op.event]}:
+            for frame in frames:
+                self._lines_traced[frame.path].add(frame.line)
 
-    def _finding(self, rule: Rule, hazard: Hazard, entry: Entry, graph: Graph) -> Finding:
-        is_trial = entry.evidence == "inferred"
+    def _agrees_with_traces(self, candidate: _Candidate) -> bool:
+        """Where real shapes were traced, the trace has the last word."""
+        finding, at = candidate.finding, candidate.at
+        if finding.evidence not in _WEAK_EVIDENCE or finding.rule == registry.SYNTAX_ERROR:
+            return True
+        lines = self._sources[at.path].span_of_function_at(at.line)
+        return self._lines_traced[at.path].isdisjoint(lines)
+
+    def _add(
+        self, rule: Rule, hazard: Hazard, evidence: Evidence, origin: str | None, settings: Settings
+    ) -> None:
+        is_trial = evidence == "inferred"
         labels = () if is_trial else hazard.labels
-        return Finding(
+        finding = Finding(
             rule.name,
             rule.severity,
             self._locate(hazard.at),
             message=hazard.at_any_size if is_trial and hazard.at_any_size else hazard.message,
             bytes=None if is_trial else hazard.bytes,
-            evidence=entry.evidence,
-            origin=self._origin(hazard, entry, graph),
+            evidence=evidence,
+            origin=origin,
             related=tuple(Related(self._locate(label.at), label.message) for label in labels),
-            note=hazard.note,
+            note=None if is_trial else hazard.note,
             help=hazard.help,
         )
+        self._keep(finding, hazard.at, settings)
 
-    def _origin(self, hazard: Hazard, entry: Entry, graph: Graph) -> str | None:
+    def _keep(self, finding: Finding, at: Frame, settings: Settings) -> None:
+        source = self._sources[at.path]
+        if not (settings.excludes(source.path) or settings.ignores(finding.rule, source.path)):
+            if at.path not in self._directives:
+                self._directives[at.path] = read_directives(source, registry.rule_names())
+            is_suppressed = self._directives[at.path].ignores(finding.rule, at.line, at.end_line)
+            self._candidates.append(_Candidate(finding, at, is_suppressed))
+
+    def _origin(self, hazard: Hazard, witness: Op, entry: Entry, graph: Graph) -> str | None:
         if entry.evidence == "declared":
             return f"from the target `{entry.label}`"
         if entry.evidence != "observed":
-            return f"from the annotations of `{entry.label}`"
-        stack = graph.events[hazard.witness.event].frames
+            is_annotated = entry.evidence == "annotated" or entry.unknown_sizes
+            return f"from the {'annotations' if is_annotated else 'signature'} of `{entry.label}`"
+        stack = graph.events[witness.event].frames
         if hazard.at in stack:
             stack = stack[stack.index(hazard.at) + 1 :] or (hazard.at,)
-        if not stack:
-            return None
-        return f"from the call at {self._sources[stack[0].path].display_path}:{stack[0].line}"
+        return (
+            f"from the call at {str(self._locate(stack[0])).rpartition(':')[0]}" if stack else None
+        )
 
     def _locate(self, frame: Frame) -> Location:
         source = self._sources[frame.path]
-        self.files_cited[source.display_path] = source
-        return source.locate(frame)
+        location = source.locate(frame)
+        self._cited[location.path, location.cell] = source.lines_as_written(location.cell)
+        return location
 
 
-def selected_rules(settings: Settings) -> list[Rule]:
-    rules = [registry.load_rule(name) for name in registry.rule_names()]
-    chosen = settings.select
-    wanted = (r for r in rules if (r.on_by_default if chosen is None else r.name in chosen))
-    return [rule for rule in wanted if rule.name not in settings.ignore]
+def _run_rules(
+    settings: Settings, gaps: Gaps, check: Callable[[Rule, dict[str, int]], Iterable[Hazard]]
+) -> Iterator[tuple[Rule, Hazard]]:
+    for rule in map(registry.load_rule, registry.rule_names()):
+        is_selected = (
+            rule.on_by_default if settings.select is None else rule.name in settings.select
+        )
+        if is_selected and rule.name not in settings.ignore:
+            defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
+            try:
+                hazards = list(check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}))
+            except Exception as error:
+                gaps.failed_rules.append(f"the rule {rule.name} failed ({error!r})")
+            else:
+                yield from ((rule, hazard) for hazard in hazards)
 
 
-def _badness(finding: Finding) -> tuple[int, int, str, str]:
+def _badness(candidate: _Candidate) -> tuple[int, int, str, str]:
     # The texts only break ties, so that the order in which workers finish does not matter.
+    finding = candidate.finding
     rank = _BEST_EVIDENCE_FIRST.index(finding.evidence)
     return finding.bytes or 0, -rank, finding.message, finding.origin or ""
 
@@ -140,7 +204,8 @@ def _badness(finding: Finding) -> tuple[int, int, str, str]:
 def _is_covered(finding: Finding, places: list[tuple[Location, int]]) -> bool:
     inner = finding.location
     return any(
-        (outer.line, outer.column) <= (inner.line, inner.column)
+        outer.cell == inner.cell
+        and (outer.line, outer.column) <= (inner.line, inner.column)
         and (inner.end_line, inner.end_column) <= (outer.end_line, outer.end_column)
         and (finding.bytes or 0) <= 2 * size
         for outer, size in places

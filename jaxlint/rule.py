@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.findings import Severity
 from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import Frame
@@ -20,6 +21,7 @@ __all__ = [
     "MiB",
     "Op",
     "Rule",
+    "SourceContext",
     "Threshold",
     "Value",
     "format_bytes",
@@ -39,6 +41,14 @@ class Context:
 
 
 @dataclass(frozen=True)
+class SourceContext:
+    """A project's files, with no trace. Report only what they make certain."""
+
+    paths: CallPaths
+    thresholds: Mapping[str, int]
+
+
+@dataclass(frozen=True)
 class Label:
     at: Frame
     message: str
@@ -50,9 +60,9 @@ class Hazard:
 
     message: str
     at: Frame
-    # An equation that shows it. The evidence and its reliability are worked out from this.
-    witness: Op
     help: str
+    # An equation that shows it, if it was traced. Its evidence is worked out from this.
+    witness: Op | None = None
     bytes: int | None = None
     labels: tuple[Label, ...] = ()
     note: str | None = None
@@ -73,6 +83,7 @@ class Rule:
     name: str
     summary: str
     check: Callable[[Context], Iterable[Hazard]]
+    check_source: Callable[[SourceContext], Iterable[Hazard]] | None = None
     category: Literal["memory", "correctness", "speed"] = "memory"
     severity: Severity = "warning"
     on_by_default: bool = True

@@ -76,6 +76,8 @@ def test_json_output_keeps_the_contract(project, run):
         "reason": None,
         "programs": 1,
         "gradients": 1,
+        "stopped_at": None,
+        "suggestion": None,
     }
 
 

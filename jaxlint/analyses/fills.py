@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from jaxlint.source import flow
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import Function, SourceFile
 
 _FILLS = {f"numpy.{name}{like}" for name in ("zeros", "ones", "full") for like in ("", "_like")}
 
@@ -28,6 +28,29 @@ def fill_call(source: SourceFile, node: ast.expr, depth: int = 8) -> ast.Call | 
         parts = values if len(values) == 1 else []
     found = (fill_call(source, part, depth - 1) for part in parts if depth)
     return next(filter(None, found), None)
+
+
+def array_filled_like(source: SourceFile, call: ast.Call) -> str | None:
+    """`x`, if this is `np.zeros(x.shape)` or the like and `x` belongs to the function."""
+    shape = call.args[0] if call.args and source.qualified_name(call.func) in _FILLS else None
+    if isinstance(shape, ast.Attribute) and shape.attr == "shape":
+        model = shape.value
+        if isinstance(model, ast.Name) and isinstance(flow.binding_scope(source, model), Function):
+            return model.id
+    return None
+
+
+def is_operand(source: SourceFile, node: ast.AST) -> bool:
+    """Whether an array goes straight into arithmetic or JAX, itself or under a name."""
+    parent = source.parents[node]
+    if isinstance(parent, ast.Assign) and isinstance(name := parent.targets[0], ast.Name):
+        scope = flow.binding_scope(source, name) or source.tree
+        uses = (n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name.id)
+        reads = (use for use in uses if node in flow.assigned_values(source, use))
+        return any(is_operand(source, use) for use in reads if isinstance(use.ctx, ast.Load))
+    if isinstance(parent, ast.Call):
+        return (source.qualified_name(parent.func) or "").startswith("jax.")
+    return isinstance(parent, ast.BinOp)
 
 
 def _is_written_to(source: SourceFile, name: ast.Name) -> bool:

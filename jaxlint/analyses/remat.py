@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import ast
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxlint.graph import Graph, Op, Value, primitives
 from jaxlint.record import CustomVjp, Differentiation, PolicyNames
-from jaxlint.source.file import SourceFile
 
 # Their transposes need nothing from the forward pass.
 _LINEAR = primitives.LAYOUT | {"add_any", "add", "neg", "reduce_sum", "psum", "psum_invariant"}
@@ -71,18 +69,6 @@ def wasted_names(graph: Graph, checkpoints: Sequence[Op]) -> Iterator[WastedName
                 ]
                 if recomputed:
                     yield WastedName(name, function, recomputed)
-
-
-def names_in_source(source: SourceFile) -> set[str]:
-    """The literal names that a file gives to `checkpoint_name`, whether or not those calls ran."""
-    return {
-        argument.value
-        for node in source.parents
-        if isinstance(node, ast.Call)
-        and (source.qualified_name(node.func) or "").endswith(".checkpoint_name")
-        for argument in (*node.args[1:], *(keyword.value for keyword in node.keywords))
-        if isinstance(argument, ast.Constant) and isinstance(argument.value, str)
-    }
 
 
 def _computes(graph: Graph, op: Op) -> bool:

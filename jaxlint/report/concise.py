@@ -10,9 +10,8 @@ from jaxlint.report.terminal import SEVERITY_STYLES, Line
 
 def render(report: Report) -> Iterator[Line]:
     for finding in report.findings:
-        place = finding.location
         yield [
-            (f"{place.path}:{place.line}:{place.column}: ", "bold"),
+            (f"{finding.location}: ", "bold"),
             (f"{finding.severity}[{finding.rule}]", SEVERITY_STYLES[finding.severity]),
             (f": {finding.message}", ""),
         ]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from jaxlint.findings import Finding, Location, Report
@@ -26,24 +26,26 @@ def render(report: Report) -> Iterator[Line]:
         yield []
 
 
-def _finding(finding: Finding, lines: dict[str, list[str]]) -> Iterator[Line]:
+def _finding(
+    finding: Finding, lines: Mapping[tuple[str, int | None], Sequence[str]]
+) -> Iterator[Line]:
     style, place = SEVERITY_STYLES[finding.severity], finding.location
     own = [related.message for related in finding.related if related.location == place]
     marks = [_Mark(place, "; ".join(own), "^", style)]
     marks += [
         _Mark(r.location, r.message, "-", _MARGIN) for r in finding.related if r.location != place
     ]
-    marks.sort(key=lambda mark: (mark.location.path != place.path, mark.location))
+    marks.sort(key=lambda mark: (_page(mark.location) != _page(place), mark.location.order))
     gutter = " " * max(2, *(len(str(mark.location.line)) for mark in marks))
 
     yield [(f"{finding.severity}[{finding.rule}]", style), (f": {finding.message}", "bold")]
-    for path, group in itertools.groupby(marks, key=lambda mark: mark.location.path):
+    for page, group in itertools.groupby(marks, key=lambda mark: _page(mark.location)):
         in_file = list(group)
-        first, arrow = (place, "-->") if path == place.path else (in_file[0].location, ":::")
-        yield [(f"{gutter}{arrow} ", _MARGIN), (f"{path}:{first.line}:{first.column}", "")]
+        first, arrow = (place, "-->") if page == _page(place) else (in_file[0].location, ":::")
+        yield [(f"{gutter}{arrow} ", _MARGIN), (str(first), "")]
         yield [(f"{gutter} |", _MARGIN)]
         for number, on_line in itertools.groupby(in_file, key=lambda mark: mark.location.line):
-            text = lines[path][number - 1] if number <= len(lines[path]) else ""
+            text = lines[page][number - 1] if number <= len(lines[page]) else ""
             yield [(f"{number:>{len(gutter)}} | ", _MARGIN), (text.rstrip(), "")]
             for mark in on_line:
                 yield [(f"{gutter} | ", _MARGIN), (_underline(text, mark), mark.style)]
@@ -56,6 +58,10 @@ def _finding(finding: Finding, lines: dict[str, list[str]]) -> Iterator[Line]:
     for title, note in notes.items():
         if note:
             yield [(f"{gutter} = ", _MARGIN), (f"{title}: ", "bold"), (note, "")]
+
+
+def _page(location: Location) -> tuple[str, int | None]:
+    return location.path, location.cell
 
 
 def _underline(text: str, mark: _Mark) -> str:

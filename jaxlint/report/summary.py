@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from jaxlint.findings import Report
+from jaxlint.findings import FileResult, Report
 from jaxlint.report.terminal import Line
 
 MOST_PATHS_PER_REASON = 3
@@ -13,15 +13,18 @@ _HEADINGS = {"partial": "partly traced", "source-only": "not traced", "error": "
 
 
 def render(report: Report) -> Iterator[Line]:
-    by_reason: defaultdict[tuple[str, str | None], list[str]] = defaultdict(list)
+    by_reason: defaultdict[tuple[str, str | None], list[FileResult]] = defaultdict(list)
     for result in report.files:
         if result.status in _HEADINGS:
-            by_reason[_HEADINGS[result.status], result.reason].append(result.path)
-    for (heading, reason), paths in by_reason.items():
+            by_reason[_HEADINGS[result.status], result.reason].append(result)
+    for (heading, reason), results in by_reason.items():
+        paths = [result.path for result in results]
         shown = ", ".join(paths[:MOST_PATHS_PER_REASON])
         if len(paths) > MOST_PATHS_PER_REASON:
             shown += f" and {len(paths) - MOST_PATHS_PER_REASON} more"
         yield [(f"{heading}: ", "yellow"), (shown, "bold"), (f": {reason}", "")]
+        for line in (results[0].suggestion or "").splitlines():
+            yield [(f"    {line}", "cyan")]
     yield [(closing_line(report), "bold")]
 
 

@@ -14,17 +14,19 @@ SEVERITY_STYLES = {"error": "bold red", "warning": "bold yellow"}
 
 
 def write(lines: Iterable[Line], stream: TextIO) -> None:
-    cleaned = ([(printable(text), style) for text, style in line] for line in lines)
     if stream.isatty() or os.environ.get("FORCE_COLOR"):
         from rich.console import Console
         from rich.text import Text
 
         console = Console(file=stream, soft_wrap=True)
-        for line in cleaned:
-            console.print(Text.assemble(*line))
+        for line in lines:
+            console.print(Text.assemble(*[(printable(text), style) for text, style in line]))
     else:
-        for line in cleaned:
-            print("".join(text for text, _ in line), file=stream)
+        stream.write(plain(lines))
+
+
+def plain(lines: Iterable[Line]) -> str:
+    return "".join(printable("".join(text for text, _ in line)) + "\n" for line in lines)
 
 
 def printable(text: str) -> str:

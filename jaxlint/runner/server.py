@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "CUDA_VISIBLE_DEVICES": "",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
     "JAX_TRACEBACK_FILTERING": "off",
+    "HYDRA_FULL_ERROR": "1",
     "MPLBACKEND": "agg",
     # The order of a set can decide what a script does.
     "PYTHONHASHSEED": "0",
@@ -86,8 +87,12 @@ class Server:
         reply = self._reply()
         path = Path(reply["outcome"])
         try:
-            outcome = decode(path.read_bytes(), Outcome)
+            # The second line, if the worker lived to finish one, has the trials.
+            first, *others = path.read_bytes().split(b"\n")
             path.unlink()
+            outcome = decode(first, Outcome)
+            if len(others) > 1:
+                outcome.trials = decode(others[0], Outcome).record
         except (OSError, RecordError) as error:
             outcome = Outcome(failure=f"its result was lost ({error})")
         return reply["job"], outcome

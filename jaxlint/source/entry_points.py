@@ -6,6 +6,7 @@ import ast
 import fnmatch
 from collections.abc import Iterator
 
+from jaxlint import libraries
 from jaxlint.source.file import Function, SourceFile
 
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
@@ -28,7 +29,7 @@ def has_main_guard(source: SourceFile) -> bool:
 
 def is_script(source: SourceFile) -> bool:
     """Whether running the file does more than define things."""
-    if has_main_guard(source) or source.path.name == "__main__.py":
+    if has_main_guard(source) or source.path.name == "__main__.py" or source.notebook:
         return True
     # A module of a package is there to be imported, whatever it sets up at the top.
     in_package = any(isinstance(s, ast.ImportFrom) and s.level for s in source.imports)
@@ -43,11 +44,28 @@ def functions_defined(source: SourceFile) -> list[ast.FunctionDef | ast.ClassDef
 
 def only_defines(source: SourceFile) -> bool:
     """Whether the top level is imports, definitions and assignments, with no call for effect."""
-    return bool(functions_defined(source)) and not any(
-        isinstance(s, ast.For | ast.While | ast.With)
-        or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
-        for s in _run_on_import(source.tree)
+    return (
+        bool(functions_defined(source))
+        and not source.notebook
+        and not any(
+            isinstance(s, ast.For | ast.While | ast.With)
+            or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
+            for s in _run_on_import(source.tree)
+        )
     )
+
+
+def computing_definitions(source: SourceFile) -> list[tuple[str, int, int, bool]]:
+    """Top-level functions and classes that use JAX: name, lines, and whether the file uses it."""
+    used = {node.id for node in source.parents if isinstance(node, ast.Name)}
+    found = []
+    for node in functions_defined(source):
+        names = (source.aliases.get(n.id, "") for n in ast.walk(node) if isinstance(n, ast.Name))
+        packages = {name.partition(".")[0] for name in names}
+        takes_arguments = isinstance(node, ast.ClassDef) or _required(node.args)
+        if packages & libraries.JAX_PACKAGES and takes_arguments and node.name != "main":
+            found.append((node.name, node.lineno, node.end_lineno or 0, node.name in used))
+    return found
 
 
 def annotated_functions(source: SourceFile) -> list[str]:

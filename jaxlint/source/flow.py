@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from jaxlint.source.file import Function, SourceFile
 
@@ -12,14 +14,14 @@ def binding_scope(source: SourceFile, name: ast.Name) -> ast.AST | None:
     """The function or module in which `name` is bound."""
     for scope in source.enclosing(name):
         if isinstance(scope, Function | ast.Module) and (
-            name.id in parameter_names(scope) or any(_assignments(scope, name.id))
+            name.id in parameter_names(scope) or _assignments(scope, name.id)
         ):
             return scope
     return None
 
 
 def assigned_values(source: SourceFile, name: ast.Name) -> list[ast.expr]:
-    """The expressions that `name` may hold at this use. Unpacking gives the whole right side."""
+    """The expressions that `name` may hold at this use."""
     scope = binding_scope(source, name)
     if scope is None:
         return []
@@ -44,15 +46,46 @@ def passed_value(source: SourceFile, name: ast.Name, call: ast.Call) -> ast.expr
     function = binding_scope(source, name)
     if not isinstance(function, Function) or name.id not in parameter_names(function):
         return None
+    return argument_for(function, name.id, call)
+
+
+def argument_for(function: Function, parameter: str, call: ast.Call) -> ast.expr | None:
     for keyword in call.keywords:
-        if keyword.arg == name.id:
+        if keyword.arg == parameter:
             return keyword.value
     positional = [p.arg for p in (*function.args.posonlyargs, *function.args.args)]
     if positional[:1] in (["self"], ["cls"]):
         del positional[0]
     if any(isinstance(argument, ast.Starred) for argument in call.args):
         return None
-    return dict(zip(positional, call.args, strict=False)).get(name.id)
+    return dict(zip(positional, call.args, strict=False)).get(parameter)
+
+
+def defaults(function: Function) -> dict[str, ast.expr]:
+    args = function.args
+    positional = zip([*args.posonlyargs, *args.args][::-1], args.defaults[::-1], strict=False)
+    keywords = zip(args.kwonlyargs, args.kw_defaults, strict=True)
+    return {parameter.arg: value for parameter, value in (*positional, *keywords) if value}
+
+
+def definitions(scope: ast.AST, name: str) -> list[ast.stmt]:
+    """The `def` and `class` statements of that name in a scope."""
+    return [node for node in _index(scope).definitions if node.name == name]
+
+
+def attribute_values(owner: ast.AST, name: str) -> list[ast.expr]:
+    """What a module or a class body assigns to `name`, and its methods to `self.name`."""
+    values = [value for _, value in _assignments(owner, name)]
+    for node in ast.walk(owner) if isinstance(owner, ast.ClassDef) else ():
+        if isinstance(node, ast.Assign) and f"self.{name}" in map(ast.unparse, node.targets):
+            values.append(node.value)
+    return values
+
+
+def returns_of(function: ast.AST) -> list[ast.expr]:
+    if isinstance(function, ast.Lambda):
+        return [function.body]
+    return [n.value for n in _in_scope(function) if isinstance(n, ast.Return) and n.value]
 
 
 def returned_values(source: SourceFile, call: ast.Call) -> Iterator[ast.expr]:
@@ -61,9 +94,7 @@ def returned_values(source: SourceFile, call: ast.Call) -> Iterator[ast.expr]:
     if source.qualified_name(call.func) is None:
         for function in source.parents:
             if isinstance(function, ast.FunctionDef) and function.name == callee:
-                for node in _in_scope(function):
-                    if isinstance(node, ast.Return) and node.value:
-                        yield node.value
+                yield from returns_of(function)
 
 
 def parameter_names(scope: ast.AST) -> list[str]:
@@ -72,29 +103,51 @@ def parameter_names(scope: ast.AST) -> list[str]:
     return [node.arg for node in ast.iter_child_nodes(scope.args) if isinstance(node, ast.arg)]
 
 
-def _assignments(scope: ast.AST, name: str) -> Iterator[tuple[ast.stmt, ast.expr]]:
-    for node in _in_scope(scope):
-        if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
-            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                for value in _unpacked(target, node.value, name):
-                    yield node, value
+@dataclass
+class _Index:
+    assignments: dict[str, list[tuple[ast.stmt, ast.expr]]] = field(default_factory=dict)
+    definitions: list[ast.FunctionDef | ast.ClassDef] = field(default_factory=list)
 
 
-def _unpacked(target: ast.expr, value: ast.expr, name: str) -> Iterator[ast.expr]:
-    if isinstance(target, ast.Name) and target.id == name:
-        yield value
+_indices: WeakKeyDictionary[ast.AST, _Index] = WeakKeyDictionary()
+
+
+def _assignments(scope: ast.AST, name: str) -> list[tuple[ast.stmt, ast.expr]]:
+    return _index(scope).assignments.get(name, [])
+
+
+def _index(scope: ast.AST) -> _Index:
+    if scope not in _indices:
+        index = _indices[scope] = _Index()
+        for node in _in_scope(scope):
+            if isinstance(node, ast.FunctionDef | ast.ClassDef):
+                index.definitions.append(node)
+            elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
+                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                    for name, value in _unpacked(target, node.value):
+                        index.assignments.setdefault(name, []).append((node, value))
+    return _indices[scope]
+
+
+def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(target, ast.Name):
+        yield target.id, value
     elif isinstance(target, ast.Starred):
-        yield from _unpacked(target.value, value, name)
+        yield from _unpacked(target.value, value)
     elif isinstance(target, ast.Tuple | ast.List):
-        parts = [value] * len(target.elts)
+        # A starred expression stands for some part of a value.
+        parts: list[ast.expr] = [ast.copy_location(ast.Starred(value, ast.Load()), value)] * len(
+            target.elts
+        )
         if isinstance(value, ast.Tuple | ast.List) and len(value.elts) == len(parts):
             parts = value.elts
         for element, part in zip(target.elts, parts, strict=True):
-            yield from _unpacked(element, part, name)
+            yield from _unpacked(element, part)
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
     for child in ast.iter_child_nodes(node):
-        if not isinstance(child, Function | ast.ClassDef | ast.expr):
+        if not isinstance(child, ast.expr):
             yield child
-            yield from _in_scope(child)
+            if not isinstance(child, Function | ast.ClassDef):
+                yield from _in_scope(child)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -18,20 +19,16 @@ def jax_modules_reached(
     """For each file, the JAX packages and preloadable modules that importing it would load."""
     reached: dict[Path, set[str]] = {}
     importers: defaultdict[Path, set[Path]] = defaultdict(set)
-    is_file = functools.cache(Path.is_file)
     pending = list(paths)
     while pending:
         path = pending.pop()
-        if path in reached:
-            continue
-        reached[path] = set()
-        for name, folders in _imported_names(sources[path], root):
-            reached[path].update(_jax_modules(name))
-            for folder in folders if not _jax_modules(name) else ():
-                module = folder.joinpath(*name.split("."))
-                for file in filter(is_file, (module / "__init__.py", Path(f"{module}.py"))):
-                    importers[file].add(path)
-                    pending.append(file)
+        if path not in reached:
+            reached[path] = {
+                m for name in _imported_names(sources[path]) for m in _jax_modules(name)
+            }
+            for file in imported_files(sources[path], root):
+                importers[file].add(path)
+                pending.append(file)
     pending = [path for path, modules in reached.items() if modules]
     while pending:
         path = pending.pop()
@@ -42,24 +39,37 @@ def jax_modules_reached(
     return reached
 
 
+def imported_files(source: SourceFile, root: Path) -> set[Path]:
+    """The project's files that this one imports."""
+    names = (name for name in set(_imported_names(source)) if not _jax_modules(name))
+    return {file for name in names if (file := find_module(source, name, root))}
+
+
+def find_module(importer: SourceFile, name: str, root: Path) -> Path | None:
+    """The file for a dotted name, which is relative if it starts with dots."""
+    tail = name.lstrip(".")
+    level = len(name) - len(tail)
+    folders = [importer.package_root, importer.path.parent, root, root / "src"]
+    for folder in importer.path.parents[level - 1 : level] if level else dict.fromkeys(folders):
+        module = os.path.join(folder, *filter(None, tail.split(".")))
+        for file in (os.path.join(module, "__init__.py"), module + ".py"):
+            if os.path.isfile(file):
+                return Path(file)
+    return None
+
+
 @functools.cache
 def _jax_modules(name: str) -> list[str]:
     known = (*libraries.JAX_PACKAGES, *libraries.PRELOADABLE)
     return [module for module in known if libraries.is_within(name, (module,))]
 
 
-def _imported_names(source: SourceFile, root: Path) -> Iterator[tuple[str, list[Path]]]:
-    """Each dotted name that may be a module, with the folders where it may be found."""
-    top = source.path.parent
-    while (top / "__init__.py").is_file() and top != top.parent:
-        top = top.parent
-    search_path = list(dict.fromkeys([top, source.path.parent, root, root / "src"]))
+def _imported_names(source: SourceFile) -> Iterator[str]:
+    """Each dotted name that may be a module."""
     for statement in source.imports:
         if isinstance(statement, ast.Import):
-            yield from ((alias.name, search_path) for alias in statement.names)
-            continue
-        above = list(source.path.parents)[statement.level - 1 : statement.level]
-        folders = above if statement.level else search_path
-        prefix = f"{statement.module}." if statement.module else ""
-        yield statement.module or "__init__", folders
-        yield from ((prefix + alias.name, folders) for alias in statement.names)
+            yield from (alias.name for alias in statement.names)
+        else:
+            module = "." * statement.level + (statement.module or "")
+            yield module
+            yield from (module + "." * bool(statement.module) + a.name for a in statement.names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from . import internals, session
-from .hollow import stand_in
+from .hollow import made_up
 from .influence import Reading
 
 if TYPE_CHECKING:
@@ -187,15 +188,19 @@ class _Rows:
 
 def new_array(shape: Any, dtype: Any) -> ShapeOnlyArray:
     """An array whose values nobody knows."""
-    return array_of_type(internals.typeof(jax.ShapeDtypeStruct(shape, dtype)))
+    narrowed = jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
+    return array_of_type(internals.typeof(jax.ShapeDtypeStruct(shape, narrowed)))
 
 
 def array_of_type(aval: Any) -> ShapeOnlyArray:
     return ShapeOnlyArray(aval, session.current.recorder.new_variable(aval))
 
 
+@functools.cache
 def register() -> None:
-    internals.register_array_type(ShapeOnlyArray, lambda array: stand_in(array.shape, array.dtype))
+    internals.register_array_type(
+        ShapeOnlyArray, lambda array: np.asarray(made_up(array.shape, array.dtype))
+    )
     setattr(ShapeOnlyArray, "item", ShapeOnlyArray._item)  # noqa: B010
 
 

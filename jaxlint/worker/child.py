@@ -29,11 +29,14 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
     exit_now = os._exit
     finishing = threading.RLock()
 
-    def finish(outcome: Outcome) -> NoReturn:
-        text = encode(outcome).encode()
+    def save(outcome: Outcome) -> None:
+        text = encode(outcome).encode() + b"\n"
         with finishing, open(channel, "wb", closefd=False) as file:
             file.write(text)
-            file.flush()
+
+    def finish(outcome: Outcome) -> NoReturn:
+        with finishing:
+            save(outcome)
             exit_now(0)
 
     try:
@@ -41,7 +44,7 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
         failure = confinement.confine(scratch, outside=folder)
         if failure and not job.allow_unconfined:
             finish(Outcome(unconfined=failure))
-        overlay.install(scratch)
+        overlay.install(scratch, job.root)
         refusals.install()
         run = DryRun(job, error_log, finish, dry)
 
@@ -54,7 +57,11 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
         gc.enable()
         outcome = run.run()
         signal.signal(signal.SIGXCPU, signal.SIG_IGN)
-        finish(outcome)
+        if not (job.untraced and dry):
+            finish(outcome)
+        save(outcome)  # Whatever guessed arguments go on to do, this much is kept.
+        signal.signal(signal.SIGXCPU, signal.SIG_DFL)
+        finish(Outcome(run.try_the_rest()))
     except BaseException as error:
         where = traceback.extract_tb(error.__traceback__)[-1]
         place = f"{os.path.basename(where.filename)}:{where.lineno}"

@@ -1,59 +1,50 @@
-"""Run one job's script and targets, and return what they did."""
+"""Run one job's script and targets, try what they did not reach, and return what all of it did."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
+import signal
+import time
 from collections.abc import Callable
 from types import FrameType
 from typing import Any, NoReturn
 
 import jax
-import jax.numpy as jnp
 
-from ..record import Entry, Evidence, Job, Outcome, Stop
-from . import (
-    execution,
-    host_numpy,
-    instrument,
-    internals,
-    modules,
-    selftest,
-    session,
-    stops,
-    transformations,
-)
+from ..record import Entry, Evidence, Job, Outcome, Record, Stop
+from . import execution, instrument, internals, selftest, session, stops, tracing, transformations
 from .arrays import new_array
-from .guesses import Guesses
+from .assembly import start_session
 from .imports import ProjectImports
-from .loops import Loops
-from .project import Project, position
-from .recorder import Recorder
-from .targets import Annotated, Declared
-from .values import Values
+from .modules import ProjectFile
+from .project import position
+from .targets import Annotated, Declared, TargetError
+from .trials import trials
+
+# Guesswork gets a small share of the time: this much for one function, and for one file's.
+SECONDS_PER_TRIAL = 3.0
+SECONDS_FOR_TRIALS = 15.0
+
+
+class _TrialTooSlow(BaseException):
+    pass
 
 
 def prepare() -> str | None:
     """Turn this process's JAX into one that computes nothing. Returns why not, on failure."""
     try:
-        recorder = _start_session(Job("", os.devnull, as_script=False))
+        recorder = start_session(Job("", os.devnull, as_script=False))
         with internals.backend_forbidden():
             execution.install()
-            host_numpy.register()
             transformations.install()
+            internals.pretend_every_platform_is_cpu()
             selftest.exercise()
         selftest.check(recorder.finish())
     except Exception as error:
         return f"JAX {jax.__version__}: {type(error).__name__}: {error}".partition("\n")[0]
     return None
-
-
-def _start_session(job: Job) -> Recorder:
-    recorder, values = Recorder(Project(job.root)), Values()
-    guesses = Guesses(recorder, values, job.flipped)
-    loops = Loops(recorder, values, job.gradients_to_count)
-    session.current = session.Session(recorder, values, guesses, loops)
-    return recorder
 
 
 class DryRun:
@@ -62,27 +53,39 @@ class DryRun:
     ) -> None:
         """Without `dry`, JAX is as it came, and only targets are traced, by `make_jaxpr`."""
         self._job, self._error_log, self._finish, self._dry = job, error_log, finish, dry
-        self._recorder = _start_session(job)
-        self._suspect_branch: str | None = None
+        self._recorder = start_session(job)
+        self._outcome = Outcome()
         session.current.loops.enabled = dry
 
     def run(self) -> Outcome:
         job, recorder = self._job, self._recorder
-        if not (self._dry or job.declared or job.annotated):
-            return Outcome(recorder.finish())
-        imports = ProjectImports(recorder.project, self._restart, self._dry)
-        imports.install()
-        instrument.install_runtime()
-        _ignore_device_settings()
-        self._module = modules.prepare_module(job.path, job.root, job.as_script and self._dry)
-        self._enter("observed", "the script" if job.as_script else "the import", self._execute)
-        for text in job.declared:
-            self._enter("declared", text, functools.partial(self._call_declared, text))
-        for name in job.annotated:
-            if name in vars(self._module) and (job.path, name) not in recorder.functions_seen():
-                self._enter("annotated", name, functools.partial(self._call_annotated, name))
-        recorder.missing_packages = tuple(imports.missing)
-        return Outcome(recorder.finish(), suspect_branch=self._suspect_branch)
+        if self._dry or job.declared or job.annotated:
+            imports = ProjectImports(recorder.project, self._restart, self._dry)
+            imports.install()
+            instrument.install_runtime()
+            _ignore_device_settings()
+            self._file = ProjectFile(job, job.as_script and self._dry)
+            self._run_file_and_targets()
+            recorder.missing_packages = tuple(imports.missing)
+        self._outcome.record = recorder.finish()
+        return self._outcome
+
+    def try_the_rest(self) -> Record:
+        """Trace at guessed shapes what `run` did not reach. These have a record of their own."""
+        job, recorder = self._job, self._recorder
+        reached = recorder.lines_seen(job.path)
+        is_complete = not any(entry.stop for entry in recorder.entries[:1])
+        recorder.start_afresh()
+        deadline = time.monotonic() + SECONDS_FOR_TRIALS
+        signal.signal(signal.SIGALRM, _abandon_trial)
+        for name, first_line, last_line, is_used in job.untraced:
+            # What a finished script mentions but never ran belongs to another configuration.
+            wanted = not (job.as_script and is_complete and is_used)
+            unreached = reached.isdisjoint(range(first_line, last_line + 1))
+            if wanted and unreached and time.monotonic() < deadline:
+                with contextlib.suppress(TargetError, ValueError, TypeError, _TrialTooSlow):
+                    self._try(name)
+        return recorder.finish()
 
     def interrupt(self, cause: str, frame: FrameType | None) -> NoReturn:
         recorder = self._recorder
@@ -91,56 +94,73 @@ class DryRun:
             recorder.entries[-1].stop = Stop(cause, position(frames[0]) if frames else None)
         self._finish(Outcome(recorder.finish()))
 
+    def _run_file_and_targets(self) -> None:
+        job, recorder = self._job, self._recorder
+        label = "the script" if job.as_script else "the import"
+        if self._enter("observed", label, lambda _: self._file.execute()).stop and self._dry:
+            with recorder.discarding():
+                self._file.define_the_rest()
+        for text in job.declared:
+            self._enter("declared", text, functools.partial(self._call_declared, text))
+        for name in job.annotated:
+            if (
+                name in vars(self._file.module)
+                and (job.path, name) not in recorder.functions_seen()
+            ):
+                self._enter("annotated", name, functools.partial(self._call_annotated, name))
+
     def _restart(self, settings: dict[str, str]) -> NoReturn:
         self._finish(Outcome(needs_environment=settings))
 
-    def _enter(self, evidence: Evidence, label: str, action: Callable[[Entry], None]) -> None:
+    def _enter(self, evidence: Evidence, label: str, action: Callable[[Entry], None]) -> Entry:
         entry = Entry(evidence, label, len(self._recorder.events))
         self._recorder.entries.append(entry)
         try:
             action(entry)
         except BaseException as error:
             entry.stop = stops.explain(error, self._recorder.project, self._error_log)
-            if entry.stop and not self._suspect_branch:
-                self._suspect_branch = session.current.guesses.suspect_branch()
-
-    def _execute(self, _entry: Entry) -> None:
-        self._module = modules.execute(self._module)
+            if entry.stop and not self._outcome.suspect_branch:
+                self._outcome.suspect_branch = session.current.guesses.suspect_branch()
+        return entry
 
     def _call_declared(self, text: str, _entry: Entry) -> None:
-        target = Declared(text, vars(self._module), self._job.sizes)
+        target = Declared(text, vars(self._file.module), self._job.sizes)
         if self._dry:
             target.evaluate(new_array)
-        else:
-            self._trace(lambda: target.evaluate(jnp.zeros), ())
+        # Its real callers may compile it. If it cannot be traced, they do not.
+        with contextlib.suppress(*[Exception] if self._dry else []):
+            self._recorder.add_target(tracing.trace(target.with_arrays, target.array_types()))
 
     def _call_annotated(self, name: str, entry: Entry) -> None:
-        function = getattr(self._module, name)
+        function = getattr(self._file.module, name)
         target = Annotated(function, self._job.sizes)
-        bound = target.arguments()
+        try:
+            bound = target.arguments()
+        except TargetError:
+            self._recorder.entries.pop()  # It will be tried like one with no annotations.
+            return
         if target.trial_sizes:
             entry.evidence, entry.unknown_sizes = "inferred", tuple(target.trial_sizes)
-        leaves, structure = jax.tree.flatten((bound.args, bound.kwargs))
+        arguments = (bound.args, bound.kwargs)
+        self._recorder.add_target(tracing.trace(lambda a, k: function(*a, **k), arguments))
 
-        def call(*arrays: Any) -> Any:
-            supply = iter(arrays)
-            filled = [next(supply) if _is_array(leaf) else leaf for leaf in leaves]
-            args, kwargs = jax.tree.unflatten(structure, filled)
-            return function(*args, **kwargs)
-
-        self._trace(call, [leaf for leaf in leaves if _is_array(leaf)])
-
-    def _trace(self, function: Callable[..., Any], arguments: Any) -> None:
-        """Record a function that its unknown callers may or may not compile."""
-
-        def array_results(*args: Any) -> list[Any]:
-            return [x for x in jax.tree.leaves(function(*args)) if isinstance(x, jax.Array)]
-
-        self._recorder.add_target(jax.make_jaxpr(array_results)(*arguments))
+    def _try(self, name: str) -> None:
+        recorder = self._recorder
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_PER_TRIAL)
+        try:
+            jaxprs = []
+            for function, arguments in trials(vars(self._file.module).get(name)):
+                with contextlib.suppress(Exception, SystemExit), recorder.discarding():
+                    jaxprs.append(tracing.trace(function, arguments))
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+        for jaxpr in jaxprs:
+            recorder.entries.append(Entry("inferred", name, len(recorder.events)))
+            recorder.add_target(jaxpr)
 
 
-def _is_array(leaf: Any) -> bool:
-    return isinstance(leaf, jax.ShapeDtypeStruct)
+def _abandon_trial(_number: int, _frame: FrameType | None) -> NoReturn:
+    raise _TrialTooSlow
 
 
 def _ignore_device_settings() -> None:

@@ -8,15 +8,15 @@ from typing import Any
 
 import jax
 
-from . import arrays, internals, session
+from . import arrays, host_numpy, internals, session
 from .arrays import ShapeOnlyArray
 
 
 def install() -> None:
     arrays.register()
+    host_numpy.register()
     internals.replace_execution(_process)
     internals.wrap_lowering(_lower_lazily)
-    internals.pretend_every_platform_is_cpu()
 
 
 def _process(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any:

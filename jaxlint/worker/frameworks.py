@@ -2,53 +2,68 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import sys
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
 
 from ..record import Initialisation
-from . import internals, session
-from .transformations import Function, replace, variables_of
+from . import command_lines, internals, patches, session
+from .patches import Function, Wrapper
+from .standins import downloads
+from .transformations import variables_of
+
+# A module, the path to an attribute in it, and what to wrap that in.
+Hook = tuple[str, str, Wrapper]
 
 
-def watch() -> None:
-    """Hook any of these libraries that has been imported since the last call."""
-    hooks = [
-        ("flax.core", "init", _flax_init),
-        ("numpy.testing._private.utils", "assert_array_compare", _lenient_comparison),
-        ("haiku", "transform_with_state", _haiku_transform),
-        ("haiku._src.transform", "transform_with_state", _haiku_transform),
-    ]
-    for module, name, wrapper in hooks:
-        replace(sys.modules.get(module), name, wrapper)
-    multi_transform = sys.modules.get("haiku._src.multi_transform")
-    replace(getattr(multi_transform, "hk", None), "transform_with_state", _haiku_transform)
+def watch(hooks: Sequence[Hook]) -> None:
+    """Set those of `hooks` whose modules have been imported by now."""
+    for module, path, wrapper in hooks:
+        owner: Any = sys.modules.get(module)
+        *parents, name = path.split(".")
+        for parent in parents:
+            owner = getattr(owner, parent, None)
+        if owner is not None and name in vars(owner):
+            patches.wrap(owner, name, wrapper)
 
 
-def _initialising(framework: str, init: Function, pick_variables: Function) -> Function:
-    @functools.wraps(init)
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        current = session.current
-        data = variables_of(jax.tree.leaves((args[1:], kwargs)))  # The first is the random key.
-        call = Initialisation(current.recorder.here(), framework, not internals.is_staging(), data)
-        with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
-            returned = init(*args, **kwargs)
-        call.variables = variables_of(jax.tree.leaves(pick_variables(returned)))
-        return returned
-
-    return watched
+@contextlib.contextmanager
+def _initialising(framework: str) -> Iterator[Initialisation]:
+    current = session.current
+    call = Initialisation(current.recorder.here(), framework, not internals.is_staging())
+    with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
+        yield call
 
 
-def _flax_init(init: Function) -> Function:
-    return lambda *args, **kwargs: _initialising("Flax", init(*args, **kwargs), lambda out: out[1])
+def _flax_init(make_init: Function) -> Function:
+    def watched(init: Function, *args: Any, **kwargs: Any) -> Any:
+        with _initialising("Flax") as call:
+            output, variables = init(*args, **kwargs)
+        call.variables = variables_of(jax.tree.leaves(variables))
+        return output, variables
+
+    def make(*args: Any, **kwargs: Any) -> Function:
+        init = make_init(*args, **kwargs)
+        return functools.wraps(init)(lambda *args, **kwargs: watched(init, *args, **kwargs))
+
+    return make
 
 
-def _haiku_transform(transform: Function) -> Function:
-    def watched(*args: Any, **kwargs: Any) -> Any:
-        pair = transform(*args, **kwargs)
-        return pair._replace(init=_initialising("Haiku", pair.init, lambda out: out))
+def _haiku_context(new_context: Function) -> Function:
+    @contextlib.contextmanager
+    def initialising(**options: Any) -> Iterator[Any]:
+        with _initialising("Haiku") as call, new_context(**options) as context:
+            yield context
+            collected = (context.collect_params(), context.collect_initial_state())
+            call.variables = variables_of(jax.tree.leaves(collected))
+
+    def watched(**options: Any) -> Any:
+        # Only `init` starts with no parameters.
+        return (initialising if options.get("params") is None else new_context)(**options)
 
     return watched
 
@@ -64,3 +79,18 @@ def _lenient_comparison(compare: Function) -> Function:
                 raise
 
     return lenient
+
+
+INITIALISERS: list[Hook] = [
+    ("flax.core", "init", _flax_init),
+    ("haiku._src.base", "new_context", _haiku_context),
+]
+FOR_SCRIPTS: list[Hook] = [
+    *INITIALISERS,
+    ("absl.flags", "FlagValues.__call__", command_lines.absl_flags),
+    ("argparse", "ArgumentParser.parse_known_args", command_lines.argparse_parser),
+    ("click", "Command.parse_args", command_lines.click_command),
+    ("numpy.testing._private.utils", "assert_array_compare", _lenient_comparison),
+    ("urllib.request", "urlopen", downloads.urlopen),
+    ("urllib.request", "urlretrieve", downloads.urlretrieve),
+]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
-import tokenize
+import linecache
 from types import FrameType
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from ..record import Frame, Guess
 from . import internals
 from .arrays import ShapeOnlyArray
-from .hollow import stand_in
+from .hollow import is_large, made_up
 from .influence import Influence, Reading, Syntax, influence_of
 from .project import live_frames, outside_caller, position
 from .recorder import Recorder
@@ -42,15 +42,23 @@ class Guesses:
         value = self._values.compute(array, budget)
         if value is not None:
             return value
-        self.made_up += 1
-        self.note(influence, caller)
+        self._note(influence, caller)
         if reading is not Reading.TRUTH:
-            return stand_in(array.shape, array.dtype)
+            value = made_up(array.shape, array.dtype)
+            return value if is_large(array.shape, array.dtype) else np.array(value)
         branch = f"{caller.f_code.co_filename}:{caller.f_lineno}"
         self._last_branch = (branch, len(self._recorder.programs))
         return np.full(array.shape, influence.quiet_truth != (branch in self._flipped))
 
-    def note(self, influence: Influence, caller: FrameType) -> None:
+    def account_for(self, reading: Reading) -> None:
+        """Python is being given a number from a hollow array."""
+        caller = outside_caller()
+        self._note(self._followed(reading, caller), caller)
+
+    def distrust_what_follows(self) -> None:
+        self._note(Influence(everywhere=True), outside_caller())
+
+    def _note(self, influence: Influence, caller: FrameType) -> None:
         self.unsure_assertions.update(influence.assertions)
         recorder = self._recorder
         for frame in recorder.project.frames(caller)[:1]:
@@ -74,7 +82,10 @@ class Guesses:
             return Influence(everywhere=self._jax_wants_a_size(array, reading, caller))
         if reading is Reading.TRUTH and not project.owns(caller.f_code.co_filename):
             return Influence()
-        key = (reading, tuple(map(position, project.frames(caller))))
+        return self._followed(reading, caller)
+
+    def _followed(self, reading: Reading, caller: FrameType) -> Influence:
+        key = (reading, tuple(map(position, self._recorder.project.frames(caller))))
         if key not in self._influences:
             self._influences[key] = influence_of(*key, _syntax)
         return self._influences[key]
@@ -92,5 +103,4 @@ class Guesses:
 
 @functools.cache
 def _syntax(path: str) -> Syntax:
-    with tokenize.open(path) as file:
-        return Syntax(ast.parse(file.read()))
+    return Syntax(ast.parse("".join(linecache.getlines(path))))

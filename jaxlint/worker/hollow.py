@@ -1,4 +1,4 @@
-"""NumPy arrays too large to be worth making: one element, repeated by strides of zero."""
+"""NumPy arrays whose values are made up: one element, repeated by strides of zero."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from . import session
-from .influence import Influence
-from .project import outside_caller
+from .influence import Reading
 
 SMALLEST_HOLLOW = 64 << 20
 _SIZED_BY_VALUES = frozenset({"argwhere", "bincount", "flatnonzero", "nonzero", "unique", "where"})
@@ -19,7 +18,6 @@ _SIZED_BY_VALUES = frozenset({"argwhere", "bincount", "flatnonzero", "nonzero", 
 class HollowArray(np.ndarray[Any, Any]):
     """Common operations give hollow results. Any other fills the array in, at its real cost."""
 
-    is_hollow = True
     # False once the one element no longer speaks for them all.
     is_uniform = False
 
@@ -32,16 +30,19 @@ class HollowArray(np.ndarray[Any, Any]):
         if shape is None or out or kwargs.get("where", True) is not True:
             return getattr(ufunc, method)(*operands, **kwargs, **({"out": out} if out else {}))
         samples = [x if np.isscalar(x) else _first(x) for x in inputs]
-        result = repeat(getattr(ufunc, method)(*samples, **kwargs), shape)
-        if isinstance(result, HollowArray):
-            result.is_uniform = all(np.isscalar(x) or is_uniform(x) for x in inputs)
-        elif result.dtype.kind in "iu" and not shape:
-            _distrust_what_follows()
-        return result if shape else result[()]
+        with np.errstate(all="ignore"):
+            element = np.asarray(getattr(ufunc, method)(*samples, **kwargs)).flat[0]
+        if not shape:
+            is_integer = isinstance(element, np.integer)
+            session.current.guesses.account_for(Reading.INTEGER if is_integer else Reading.NUMBER)
+            return element
+        result = repeat(element, shape)
+        result.is_uniform = all(np.isscalar(x) or is_uniform(x) for x in inputs)
+        return result
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function.__name__ in _SIZED_BY_VALUES:
-            _distrust_what_follows()
+        if function.__name__ in _SIZED_BY_VALUES and not (function is np.where and args[1:]):
+            session.current.guesses.distrust_what_follows()
         if function in (np.concatenate, np.stack) and set(kwargs) <= {"axis"}:
             parts = [np.asarray(part) for part in args[0]]
             axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
@@ -55,6 +56,8 @@ class HollowArray(np.ndarray[Any, Any]):
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
             return repeat(_first(self), index.shape + self.shape[1:])
+        if isinstance(index, HollowArray) and index.dtype == bool:
+            session.current.guesses.distrust_what_follows()
         return super().__getitem__(index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -64,8 +67,9 @@ class HollowArray(np.ndarray[Any, Any]):
         return repeat, (_first(self), self.shape)
 
     def astype(self, dtype: Any, *_args: Any, **_kwargs: Any) -> Any:
-        result = _strided(_first(self).astype(dtype), self.shape)
-        result.is_uniform = self.is_uniform
+        result = repeat(_first(self).astype(dtype), self.shape)
+        if isinstance(result, HollowArray):
+            result.is_uniform = self.is_uniform
         return result
 
     def copy(self, order: Any = "C") -> Any:
@@ -73,30 +77,36 @@ class HollowArray(np.ndarray[Any, Any]):
 
 
 def is_large(shape: Sequence[int], dtype: Any) -> bool:
+    """Whether an array is too large to be worth making for a dry run."""
+    if session.current.computes:
+        return False
     return math.prod(map(int, shape)) * int(np.dtype(dtype).itemsize) >= SMALLEST_HOLLOW
 
 
 def repeat(element: Any, shape: Sequence[int]) -> Any:
-    """An array of `shape` filled with one element, hollow if it is large."""
-    element = np.asarray(element).reshape(())
-    return _strided(element, shape) if is_large(shape, element.dtype) else np.full(shape, element)
+    """A hollow array of `shape`. One with no elements, or no axes, is an ordinary array."""
+    sizes, buffer = tuple(map(int, shape)), np.array(element).reshape(-1)[:1]
+    if not sizes or 0 in sizes or buffer.dtype.kind == "O":
+        return np.resize(buffer, sizes)
+    return HollowArray(sizes, buffer.dtype, buffer.view(np.uint8), 0, (0,) * len(sizes))
 
 
-def stand_in(shape: Sequence[int], dtype: Any) -> Any:
-    """Made-up values. Ones are safe to divide by; as indices, only zeros are always in range."""
-    is_indices = bool(shape) and np.dtype(dtype).kind in "iu"
+def made_up(shape: Sequence[int], dtype: Any) -> Any:
+    """Ones are safe to divide by; as indices, only zeros are always in range."""
+    session.current.guesses.made_up += 1
+    is_indices = len(shape) > 0 and np.dtype(dtype).kind in "iu"
     return repeat((np.zeros if is_indices else np.ones)((), dtype), shape)
+
+
+def is_hollow(value: Any) -> bool:
+    """Whether this is a hollow array, or a view that NumPy or JAX has taken of one."""
+    return isinstance(value, np.ndarray) and value.size > 1 and not any(value.strides)
 
 
 def is_uniform(array: Any) -> bool:
     if isinstance(array, HollowArray):
         return array.is_uniform
     return isinstance(array, np.ndarray) and array.size > 0 and bool((array == array.flat[0]).all())
-
-
-def _strided(element: Any, shape: Sequence[int]) -> HollowArray:
-    buffer = np.array(element).reshape(1)
-    return HollowArray(tuple(shape), buffer.dtype, buffer.view(np.uint8), 0, (0,) * len(shape))
 
 
 def _first(array: Any) -> Any:
@@ -122,7 +132,3 @@ def _result_shape(
         columns = right[-1:] if len(right) > 1 else ()
         return np.broadcast_shapes(left[:-2], right[:-2]) + left[-2:-1] + columns
     return np.broadcast_shapes(*shapes) if method == "__call__" and not ufunc.signature else None
-
-
-def _distrust_what_follows() -> None:
-    session.current.guesses.note(Influence(everywhere=True), outside_caller())

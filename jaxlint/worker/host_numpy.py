@@ -15,12 +15,13 @@ import numpy as np
 
 from . import internals, session, transformations
 from .arrays import ShapeOnlyArray
-from .hollow import HollowArray, is_large, is_uniform, repeat, stand_in
+from .hollow import SMALLEST_HOLLOW, HollowArray, is_large, is_uniform, made_up, repeat
+from .standins import files
 from .stubs import module_view
 
 _FILLS = ("zeros", "ones", "empty", "full")
 _MAKERS = (
-    "arange broadcast_to concatenate diag eye fromfunction identity indices linspace load loadtxt "
+    "arange broadcast_to concatenate diag eye fromfunction identity indices linspace loadtxt "
     "logspace outer repeat stack tile tri tril triu"
 ).split()
 # Each sampler, and the position of its `size` argument.
@@ -36,6 +37,7 @@ _SAMPLERS = {
 }
 
 
+@functools.cache
 def register() -> None:
     def to_jax(array: HollowArray) -> Any:
         narrowed = array.astype(jax.dtypes.canonicalize_dtype(array.dtype))
@@ -60,6 +62,7 @@ def views() -> dict[str, ModuleType]:
         **{name: _noting(_fill(getattr(np, name))) for name in _FILLS},
         **{f"{name}_like": _noting(_fill_like(name)) for name in _FILLS},
         **{name: _noting(_conversion(getattr(np, name))) for name in ("array", "asarray")},
+        load=_noting(_load),
         where=_noting(_where),
         random=random,
     )
@@ -120,14 +123,18 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def convert(*args: Any, **kwargs: Any) -> Any:
         source = args[0] if args else None
-        if isinstance(source, ShapeOnlyArray | HollowArray) and source.nbytes >= 1 << 26:
-            dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
-            if isinstance(source, HollowArray):
-                return source.astype(dtype or source.dtype)
-            return stand_in(source.shape, dtype or source.dtype)
+        dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
+        if isinstance(source, ShapeOnlyArray) and source.nbytes >= SMALLEST_HOLLOW:
+            return made_up(source.shape, dtype or source.dtype)
+        if isinstance(source, HollowArray) and "ndmin" not in kwargs:
+            return source.astype(dtype or source.dtype)
         return function(*args, **kwargs)
 
     return convert
+
+
+def _load(*args: Any, **kwargs: Any) -> Any:
+    return (np.load if session.current.computes else files.load)(*args, **kwargs)
 
 
 def _where(*operands: Any) -> Any:
@@ -138,7 +145,7 @@ def _where(*operands: Any) -> Any:
     dtype = np.result_type(*arrays[1:]) if all(map(_is_numeric, arrays[1:])) else None
     if dtype is None:
         return np.where(*arrays)
-    result: Any = stand_in(shape, dtype) if is_large(shape, dtype) else np.where(*arrays)
+    result: Any = made_up(shape, dtype) if is_large(shape, dtype) else np.where(*arrays)
     outgrows = all(np.size(x) < result.size for x in arrays)
     if outgrows or any(np.size(x) > 1 and is_uniform(x) for x in arrays[1:]):
         with transformations.where_call(operands, for_jax=False):

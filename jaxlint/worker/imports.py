@@ -7,15 +7,15 @@ import builtins
 import functools
 import importlib
 import importlib.machinery
+import linecache
 import os
 import sys
-import tokenize
 from collections.abc import Callable, Mapping, Sequence
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from .. import libraries
-from . import frameworks, host_numpy, instrument
+from . import frameworks, host_numpy, instrument, session
 from .project import Project
 from .stubs import Stub, module_view
 
@@ -63,7 +63,8 @@ class ProjectImports:
             return self._import(name, globals, locals, fromlist, level)
         finally:
             if self._dry and not level:
-                frameworks.watch()
+                frameworks.watch(frameworks.FOR_SCRIPTS)
+                session.current.returns.replace_in_libraries()
 
     def _import_for_project(self, name: str, fromlist: Sequence[str], importer: FrameType) -> Any:
         package = name.partition(".")[0]
@@ -71,8 +72,7 @@ class ProjectImports:
         try:
             return self._import_or_stub(name, fromlist)
         except ModuleNotFoundError as error:
-            is_absent = error.name == package and package not in libraries.JAX_PACKAGES
-            if not is_absent or _is_optional(importer):
+            if error.name != package or _is_optional(importer):
                 raise
             self.missing[package] = None
             return _stub_module(name, fromlist)
@@ -129,7 +129,9 @@ class ProjectImports:
 
 class _InstrumentingLoader(importlib.machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return instrument.compile_file(self.get_data(self.path), self.path)
+        return instrument.compile_statements(
+            ast.parse(self.get_data(self.path), self.path).body, self.path
+        )
 
 
 def _source_files(spec: importlib.machinery.ModuleSpec) -> list[str]:
@@ -154,8 +156,7 @@ def _is_optional(importer: FrameType) -> bool:
 
 @functools.cache
 def _guarded(path: str) -> list[range]:
-    with tokenize.open(path) as file:
-        tree = ast.parse(file.read())
+    tree = ast.parse("".join(linecache.getlines(path)))
     return [
         range(node.lineno, node.handlers[0].lineno)
         for node in ast.walk(tree)

@@ -1,14 +1,16 @@
-"""Compile a project file with its loops and assertions under the dry run's control.
+"""Compile project code so that the dry run controls its loops, assertions and stated results.
 
 The file's own code keeps its positions, so tracebacks and findings point at the real text.
 """
 
 from __future__ import annotations
+import __future__
 
 import ast
 import builtins
+import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -21,14 +23,21 @@ _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 def install_runtime() -> None:
     loops = session.current.loops
     runtime = SimpleNamespace(
-        over=loops.over, enter_while=loops.enter_while, keep_going=loops.keep_going, excuse=_excuse
+        over=loops.over,
+        enter_while=loops.enter_while,
+        keep_going=loops.keep_going,
+        excuse=_excuse,
+        stated=lambda key: functools.partial(session.current.returns.replacement, key),
     )
     setattr(builtins, RUNTIME, runtime)
 
 
-def compile_file(source: bytes, path: str) -> CodeType:
-    tree = _Instrumenter().visit(ast.parse(source, path))
-    code: CodeType = compile(ast.fix_missing_locations(tree), path, "exec", dont_inherit=True)
+def compile_statements(
+    statements: Sequence[ast.stmt], path: str, postpone_annotations: bool = False
+) -> CodeType:
+    tree = ast.fix_missing_locations(_Instrumenter(path).visit(ast.Module(list(statements), [])))
+    flags = __future__.annotations.compiler_flag if postpone_annotations else 0
+    code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     return code
 
 
@@ -40,18 +49,31 @@ def _excuse(line: int) -> bool:
 
 
 class _Instrumenter(ast.NodeTransformer):
-    def __init__(self) -> None:
+    def __init__(self, path: str) -> None:
+        self._path = path
         self._in_generator = False
+        self._scopes: list[str] = []
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        return self._visit_scope(node)
 
     def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
         # A generator's consumer decides when it stops, and may need every item.
         outer = self._in_generator
         self._in_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _within(node))
-        self.generic_visit(node)
+        self._visit_scope(node)
         self._in_generator = outer
         return node
 
     visit_AsyncFunctionDef = visit_FunctionDef
+
+    def _visit_scope(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.AST:
+        self._scopes.append(node.name)
+        self.generic_visit(node)
+        if key := session.current.returns.key_for(self._path, ".".join(self._scopes)):
+            node.decorator_list.append(_call("stated", node, ast.Constant(key)))
+        self._scopes.pop()
+        return node
 
     def visit_For(self, node: ast.For) -> ast.AST:
         facts = _facts(node)
@@ -77,7 +99,7 @@ class _Instrumenter(ast.NodeTransformer):
         return node
 
 
-def _call(method: str, like: ast.expr, *args: ast.expr) -> ast.expr:
+def _call(method: str, like: ast.AST, *args: ast.expr) -> ast.expr:
     function = ast.Attribute(ast.Name(RUNTIME, ast.Load()), method, ast.Load())
     return ast.copy_location(ast.Call(function, list(args), []), like)
 

@@ -17,8 +17,10 @@ from typing import Any
 
 import jax
 
+from . import patches
+from .patches import Wrapper
+
 JAX_FOLDER = os.path.dirname(jax.__file__) + os.sep
-Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 
 class _Thread(threading.local):
@@ -31,10 +33,6 @@ _thread = _Thread()
 @functools.cache
 def _private(module: str) -> Any:
     return importlib.import_module(f"jax._src.{module}")
-
-
-def _wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
-    setattr(owner, name, wrapper(getattr(owner, name)))
 
 
 # Replacing execution
@@ -76,8 +74,8 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
             return _thread.executing and bool(is_clean())
         return bool(is_clean())
 
-    core.EvalTrace.process_primitive = process_primitive
-    core.trace_state_clean = trace_state_clean
+    patches.assign(core.EvalTrace, "process_primitive", process_primitive)
+    patches.assign(core, "trace_state_clean", trace_state_clean)
 
 
 @contextlib.contextmanager
@@ -172,7 +170,9 @@ def backend_forbidden() -> Iterator[None]:
 
 
 def pretend_every_platform_is_cpu() -> None:
-    _wrap(_private("xla_bridge"), "_get_backend_uncached", lambda get: lambda _=None: get("cpu"))
+    patches.wrap(
+        _private("xla_bridge"), "_get_backend_uncached", lambda get: lambda _=None: get("cpu")
+    )
 
 
 # Watching transformations
@@ -180,7 +180,7 @@ def pretend_every_platform_is_cpu() -> None:
 
 def wrap_linearize(wrapper: Wrapper) -> None:
     """The forward half of reverse mode. See `linearize_results`."""
-    _wrap(_private("interpreters.ad"), "linearize", wrapper)
+    patches.wrap(_private("interpreters.ad"), "linearize", wrapper)
 
 
 def linearize_results(returned: Sequence[Any], has_aux: bool) -> tuple[list[Any], Any]:
@@ -190,19 +190,40 @@ def linearize_results(returned: Sequence[Any], has_aux: bool) -> tuple[list[Any]
 
 
 def wrap_backward_pass(wrapper: Wrapper) -> None:
-    _wrap(_private("interpreters.ad"), "backward_pass3", wrapper)
+    patches.wrap(_private("interpreters.ad"), "backward_pass3", wrapper)
 
 
 def wrap_forward_mode(wrapper: Wrapper) -> None:
-    _wrap(_private("api"), "_jvp", wrapper)
+    patches.wrap(_private("api"), "_jvp", wrapper)
 
 
 def wrap_checkpoint_name(wrapper: Wrapper) -> None:
-    _wrap(_private("ad_checkpoint").name_p, "bind", wrapper)
+    patches.wrap(_private("ad_checkpoint").name_p, "bind", wrapper)
 
 
 def wrap_lowering(wrapper: Wrapper) -> None:
-    _wrap(jax.stages.Traced, "lower", wrapper)
+    patches.wrap(jax.stages.Traced, "lower", wrapper)
+
+
+def wrap_compilation(note: Callable[[str, Any], None]) -> None:
+    """Give `note` the name and jaxpr of each program that is about to be compiled."""
+
+    def on_call(call: Callable[..., Any]) -> Callable[..., Any]:
+        def noting(*args: Any, **params: Any) -> Any:
+            note(params["name"], params["jaxpr"])
+            return call(*args, **params)
+
+        return noting
+
+    def on_lower(lower: Callable[..., Any]) -> Callable[..., Any]:
+        def noting(traced: Any, **options: Any) -> Any:
+            note(traced.fun_name, traced.jaxpr)
+            return lower(traced, **options)
+
+        return noting
+
+    patches.wrap(_private("pjit"), "_pjit_call_impl_python", on_call)
+    wrap_lowering(on_lower)
 
 
 def call_traced(traced: Any, flat_args: Sequence[Any]) -> Any:
@@ -312,6 +333,14 @@ def scan_layout(params: dict[str, Any]) -> tuple[int, int]:
         return params["num_consts"], params["num_carry"]
     constants, carry, _ = params["ft_in"].unpack()
     return len(constants), len(carry)
+
+
+def names_in_policy(policy: Any) -> tuple[str, ...]:
+    """What `save_only_these_names` was given, for a policy made before it could be watched."""
+    names = getattr(policy, "saveable_names", None)
+    if getattr(policy, "__qualname__", "").startswith("save_only_these_names."):
+        names = policy.__closure__[0].cell_contents
+    return tuple(sorted(map(str, names or ())))
 
 
 def embeds_constants() -> bool:

@@ -6,6 +6,7 @@ import collections
 import contextlib
 import operator
 import sys
+import threading
 from collections.abc import Iterable, Iterator, MappingView, Sequence
 from dataclasses import dataclass
 from types import FrameType
@@ -62,7 +63,9 @@ class Loops:
             self._uncut -= 1
 
     def may_cut(self) -> bool:
-        return self.enabled and not self._uncut and not internals.is_tracing()
+        # Another thread may be waiting for every item that this one's loop produces.
+        is_main = threading.current_thread() is threading.main_thread()
+        return self.enabled and is_main and not self._uncut and not internals.is_tracing()
 
     # Instrumented code calls the three methods below.
 

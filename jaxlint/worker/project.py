@@ -6,8 +6,9 @@ import functools
 import itertools
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
+from typing import Any
 
 from ..record import Frame, Site
 from . import internals
@@ -18,9 +19,14 @@ _INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 class Project:
-    def __init__(self, root: str) -> None:
+    def __init__(self, root: str, other_files: Iterable[str] = ()) -> None:
         self.root = root
-        self._owns: dict[str, bool] = {}
+        self._owns = dict.fromkeys(other_files, True)
+        self._boundary: CodeType | None = None
+
+    def ignore_frames_beyond(self, function: Callable[..., Any]) -> None:
+        """Whoever asked for a function to be checked is no part of its stack."""
+        self._boundary = function.__code__
 
     def owns(self, filename: str) -> bool:
         known = self._owns.get(filename)
@@ -39,6 +45,8 @@ class Project:
         frames: list[Frame] = []
         libraries: dict[str, None] = {}
         for code, offset in stack:
+            if code is self._boundary:
+                break
             if self.owns(code.co_filename):
                 frames.append(locate(code, offset))
             elif not frames and (library := _library_of(code)):

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import sys
 import threading
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Generic, TypeVar
 
@@ -89,6 +90,24 @@ class Recorder:
 
     def functions_seen(self) -> set[tuple[str, str]]:
         return {(f.path, f.function) for site in self._sites.items for f in site.frames}
+
+    def lines_seen(self, path: str) -> set[int]:
+        sites = self._sites.items
+        return {frame.line for site in sites for frame in site.frames if frame.path == path}
+
+    def start_afresh(self) -> None:
+        """Begin another record. Calls and sites stay, since cached jaxprs refer to them."""
+        self.entries, self.events, self.bodies, self.guesses = [], [], [], []
+        self._body_of_jaxpr, self._fingerprints = {}, []
+
+    @contextlib.contextmanager
+    def discarding(self) -> Iterator[None]:
+        """What runs meanwhile is no evidence of anything, and leaves no events."""
+        events, guesses = len(self.events), len(self.guesses)
+        try:
+            yield
+        finally:
+            del self.events[events:], self.guesses[guesses:]
 
     def here(self) -> int:
         stack = ((frame.f_code, frame.f_lasti) for frame in live_frames(sys._getframe(1)))
@@ -237,6 +256,8 @@ class Recorder:
             policy = params["policy"]
             saves = policy not in (None, jax.checkpoint_policies.nothing_saveable)
             named = self.policies.get(policy, ()) if isinstance(policy, Hashable) else ()
+            if not named and (names := internals.names_in_policy(policy)):
+                named = (PolicyNames(None, names, saves=True),)
             return {"differentiated": params["differentiated"], "saves": saves, "policy": named}
         if primitive in ("jit", "name"):
             return {"name": str(params["name"])}

@@ -129,7 +129,7 @@ class Server:
         _, status = os.waitpid(child.pid, 0)
         shutil.rmtree(os.path.join(child.folder, "scratch"), ignore_errors=True)
         path = os.path.join(child.folder, "outcome.json")
-        if status != 0 or not os.path.exists(path) or os.path.getsize(path) == 0:
+        if not os.path.exists(path) or os.path.getsize(path) == 0:
             with open(path, "w", encoding="utf-8") as file:
                 file.write(encode(Outcome(failure=child.killed_because or describe_end(status))))
         self.reply(job=child.number, outcome=path)

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from .guesses import Guesses
     from .loops import Loops
     from .recorder import Recorder
+    from .returns import Returns
     from .values import Values
 
 
@@ -18,6 +19,9 @@ class Session:
     values: Values
     guesses: Guesses
     loops: Loops
+    returns: Returns
+    # True while tests run for real, and are only watched.
+    computes: bool = False
 
 
 current: Session

@@ -1,45 +1,83 @@
-"""Explain, in the user's terms, an exception that ended a dry run."""
+"""Explain, in the user's terms, an exception that ended a dry run, and find what would mend it."""
 
 from __future__ import annotations
 
+import os
 import re
 import sys
 from collections.abc import Iterator
+from types import CodeType
 
-from ..record import Frame, Stop
+from ..record import Stop
 from .confinement.refusals import Refused
 from .project import Project, locate
 from .stubs import StubUsedAsData
 from .targets import TargetError
 
 LONGEST_CAUSE = 200
+_STAND_IN = re.compile(r"<class '_jaxlint\.worker\.[\w.]+'>|'(Stub|Tensor|Dataset|Picture)'")
+_ENTRY_POINTS = ("<module>", "main")
 
 
 def explain(error: BaseException, project: Project, error_log: str) -> Stop | None:
     """None if the exception is an ordinary end."""
     if isinstance(error, SystemExit) and not error.code:
         return None
-    cause = _cause(error, error_log)
-    if len(cause) > LONGEST_CAUSE:
-        cause = cause[: LONGEST_CAUSE - 3] + "..."
-    return Stop(cause, _innermost_frame(error, project))
-
-
-def _cause(error: BaseException, error_log: str) -> str:
+    stack = _stack(error)
+    ours = [i for i, (code, _) in enumerate(stack) if project.owns(code.co_filename)]
+    at = locate(*stack[ours[-1]]) if ours else None
+    loader = _loader([stack[i][0] for i in ours], stack[ours[-1] + 1 :] if ours else [])
     for link in _chain(error):
-        if isinstance(link, Refused | StubUsedAsData | TargetError):
-            return str(link)
+        if isinstance(link, StubUsedAsData):
+            return Stop(str(link), at, "returns", link.source)
+        if isinstance(link, Refused):
+            return Stop(str(link), at, "returns", loader)
+        if isinstance(link, TargetError):
+            return Stop(str(link), at)
     if isinstance(error, SystemExit):
         said = error.code if isinstance(error.code, str) else _last_line(error_log)
-        return f"it exited: {said}" if said else f"it exited with status {error.code}"
+        cause = f"it exited: {said}" if said else f"it exited with status {error.code}"
+        options = " ".join(f"{o} ..." for o in dict.fromkeys(re.findall(r"--[\w.-]*\w", said)))
+        return Stop(_shortened(cause), at, "arguments", options or "...")
     if isinstance(error, ModuleNotFoundError) and error.name:
-        return f"`{error.name}` is not installed for {sys.executable}"
+        return Stop(f"`{error.name}` is not installed for {sys.executable}", at, "install")
+    if isinstance(error, FileNotFoundError) and error.filename:
+        return Stop(f"it reads {error.filename}, which does not exist", at, "returns", loader)
     message = str(error).strip().partition("\n")[0]
-    if stub := re.search(r"<class '_jaxlint\.worker\.stubs\.Stub'>|'Stub'", message):
-        return f"it needs a real value where a dry run has a stand-in ({message})".replace(
-            stub[0], "stand-in"
-        )
-    return f"{type(error).__name__}: {message}" if message else type(error).__name__
+    if _STAND_IN.search(message):
+        detail = _STAND_IN.sub("the stand-in", message)
+        cause = f"it needs more of a library than a dry run's stand-in has ({detail})"
+        return Stop(_shortened(cause), at, "returns", loader)
+    name = type(error).__name__
+    return Stop(_shortened(f"{name}: {message}" if message else name), at)
+
+
+def _loader(ours: list[CodeType], beyond: list[tuple[CodeType, int]]) -> str:
+    """The function to state the result of: where the stack enters the file that failed."""
+    in_last_file = [code for code in ours if code.co_filename == ours[-1].co_filename]
+    functions = [code for code in in_last_file if code.co_name.isidentifier()]
+    functions = [code for code in functions if code.co_name not in _ENTRY_POINTS]
+    if functions:
+        is_script = in_last_file[0] is ours[0]
+        code = functions[-1] if is_script else functions[0]
+        stem = os.path.splitext(os.path.basename(code.co_filename))[0]
+        return f"{stem}.{getattr(code, 'co_qualname', code.co_name).replace('.<locals>', '')}"
+    return _public_name(beyond[0][0]) if beyond else ""
+
+
+def _public_name(code: CodeType) -> str:
+    """The shortest dotted name under which a library offers this function."""
+    for name in sorted(sys.modules, key=len):
+        function = getattr(sys.modules[name], "__dict__", {}).get(code.co_name)
+        while hasattr(function, "__wrapped__") and getattr(function, "__code__", None) is not code:
+            function = function.__wrapped__  # type: ignore[union-attr]
+        if getattr(function, "__code__", None) is code and name != "__main__":
+            return f"{name}.{code.co_name}"
+    return ""
+
+
+def _shortened(cause: str) -> str:
+    return cause if len(cause) <= LONGEST_CAUSE else cause[: LONGEST_CAUSE - 3] + "..."
 
 
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
@@ -50,17 +88,18 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
-def _innermost_frame(error: BaseException, project: Project) -> Frame | None:
-    found, entry = None, error.__traceback__
+def _stack(error: BaseException) -> list[tuple[CodeType, int]]:
+    """Outermost first."""
+    stack, entry = [], error.__traceback__
     while entry is not None:
-        if project.owns(entry.tb_frame.f_code.co_filename):
-            found = locate(entry.tb_frame.f_code, entry.tb_lasti)
+        stack.append((entry.tb_frame.f_code, entry.tb_lasti))
         entry = entry.tb_next
-    return found
+    return stack
 
 
 def _last_line(path: str) -> str:
     sys.stderr.flush()
     with open(path, encoding="utf-8", errors="replace") as file:
-        lines = [line.strip() for line in file if line.strip()]
-    return next((line for line in reversed(lines) if "error" in line.lower()), "".join(lines[-1:]))
+        lines = [line.strip(" \n│") for line in file if any(c.isalnum() for c in line)]
+    telling = (line for line in reversed(lines) if re.search("error|must|missing", line, re.I))
+    return next(telling, "".join(lines[-1:]))

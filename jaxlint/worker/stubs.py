@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import dis
 import linecache
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
-from . import session
+from .. import libraries
+from . import session, standins
 
 ITEMS_IN_A_STUB = 2
 
@@ -18,13 +20,14 @@ class StubUsedAsData(Exception):
 
     def __init__(self, name: str) -> None:
         super().__init__(f"it needs data from `{name}`, which a dry run does not load")
+        self.source = name
 
 
 class Stub:
     """Accepts anything and does nothing, but never passes for an array or a size."""
 
-    def __init__(self, name: str) -> None:
-        self._stub_name = name
+    def __init__(self, name: str, is_result: bool = False) -> None:
+        self._stub_name, self._is_result = name, is_result
 
     def __getattr__(self, attribute: str) -> Any:
         if attribute in ("shape", "dtype", "__jax_array__"):
@@ -32,17 +35,32 @@ class Stub:
         if attribute.startswith("_") and attribute != "__version__":
             raise AttributeError(attribute)
         name = f"{self._stub_name}.{attribute}"
-        return _ADAPTERS.get(name) or Stub(name)
+        adapter = None if self._is_result else session.current.returns.for_stub(name)
+        if adapter is None and not self._is_result:
+            adapter = standins.find(name)
+        if adapter is not None:
+            return adapter
+        # What a call returned is known by that call, which is what a setting can replace.
+        return self if self._is_result else Stub(name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        package = self._stub_name.partition(".")[0]
+        is_stubbed_anyway = libraries.is_within(self._stub_name, libraries.ALWAYS_STUBBED)
+        if package in libraries.JAX_PACKAGES | libraries.LAUNCHERS and not is_stubbed_anyway:
+            # It can be imported and left unused, but to skip a call would hide JAX work.
+            raise ModuleNotFoundError(f"No module named {package!r}", name=package)
         session.current.loops.work += 1
-        return args[0] if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]) else self
+        if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]):
+            return args[0]
+        # Data that passes through, as it does through `tfds.as_numpy`, keeps its origin.
+        passed = (arg for arg in args[:1] if isinstance(arg, Stub) and arg._is_result)
+        return next(passed, Stub(self._stub_name, is_result=True))
 
     def __mro_entries__(self, _bases: tuple[Any, ...]) -> tuple[type]:
         return (type("StubBase", (), {"__init__": lambda *_, **__: None}),)
 
     def __iter__(self) -> Iterator[Stub]:
-        return iter([self] * ITEMS_IN_A_STUB)
+        return iter([self] * _items_wanted(sys._getframe(1)))
 
     def _same(self, *_args: Any) -> Stub:
         return self
@@ -61,6 +79,13 @@ class Stub:
 
     __delitem__ = __setitem__
 
+    def __len__(self) -> int:
+        # Only `len` itself lets a TypeError through; `list` and `zip` go on to iterate.
+        raise TypeError("a stand-in has no length") from StubUsedAsData(self._stub_name)
+
+    def __bool__(self) -> bool:
+        return True
+
     def __exit__(self, *_exception: Any) -> None:
         """Exceptions pass through."""
 
@@ -74,46 +99,6 @@ class Stub:
         return self._stub_name
 
     __fspath__ = __repr__
-
-
-class _ProgressBar(Stub):
-    def __init__(self, iterable: Any = None, *_args: Any, **_kwargs: Any) -> None:
-        super().__init__("tqdm")
-        self._iterable: Sequence[Any] = iterable
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self._iterable)
-
-    def __len__(self) -> int:
-        return len(self._iterable)
-
-    @staticmethod
-    def write(*_args: Any, **_kwargs: Any) -> None:
-        """Nobody is watching."""
-
-
-def _subplots(nrows: int = 1, ncols: int = 1, **_options: Any) -> tuple[Stub, Stub]:
-    return Stub("matplotlib.figure"), _Axes([n for n in (nrows, ncols) if n > 1])
-
-
-class _Axes(Stub):
-    """A grid that unpacks into as many axes as were asked for."""
-
-    def __init__(self, shape: list[int]) -> None:
-        super().__init__("matplotlib.axes")
-        self._shape = shape
-
-    def __iter__(self) -> Iterator[Stub]:
-        return iter([_Axes(self._shape[1:])] * (self._shape[0] if self._shape else 1))
-
-
-_ADAPTERS: dict[str, Callable[..., Any]] = {
-    "matplotlib.pyplot.subplots": _subplots,
-    "flax.training.checkpoints.restore_checkpoint": lambda ckpt_dir, target, *_, **__: target,
-}
-for _module in ("tqdm", "tqdm.auto", "tqdm.autonotebook", "tqdm.notebook", "tqdm.rich"):
-    _ADAPTERS[f"{_module}.tqdm"] = _ProgressBar
-    _ADAPTERS[f"{_module}.trange"] = lambda *bounds, **_: _ProgressBar(range(*bounds))
 
 
 class _ModuleView(ModuleType):
@@ -130,6 +115,12 @@ def module_view(module: ModuleType, /, **replacements: Any) -> ModuleType:
     view = _ModuleView(module.__name__)
     view.__dict__.update(replacements, __viewed__=module)
     return view
+
+
+def _items_wanted(caller: FrameType) -> int:
+    """As many as the caller is unpacking into, if it is."""
+    operation, argument = caller.f_code.co_code[caller.f_lasti : caller.f_lasti + 2]
+    return argument if dis.opname[operation] == "UNPACK_SEQUENCE" else ITEMS_IN_A_STUB
 
 
 def _is_decorating(caller: FrameType, value: Any) -> bool:

@@ -9,7 +9,7 @@ import inspect
 import re
 import typing
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import jax
@@ -37,7 +37,7 @@ def dtype_named(name: str) -> Any | None:
     match = _DTYPE.fullmatch(name)
     full_name = _DTYPE_FAMILIES[match[1]] + match[2] if match else name
     if (match or name == "bool") and hasattr(jnp, full_name):
-        return jax.dtypes.canonicalize_dtype(getattr(jnp, full_name))
+        return jnp.dtype(getattr(jnp, full_name))
     return None
 
 
@@ -49,6 +49,23 @@ class Declared:
     namespace: Mapping[str, Any]
     sizes: Mapping[str, int]
 
+    def array_types(self) -> list[Any]:
+        """The arrays that the expression spells out."""
+        literals = (node for node in ast.walk(ast.parse(self.text)) if _is_array(node))
+        make = jax.ShapeDtypeStruct
+        return [replace(self, text=ast.unparse(node)).evaluate(make) for node in literals]
+
+    def with_arrays(self, *arrays: Any) -> Any:
+        """Evaluate it with `arrays` in the place of those that `array_types` lists."""
+        supply = list(arrays)
+
+        def take(shape: tuple[int, ...], dtype: Any) -> Any:
+            fits = (i for i, a in enumerate(supply) if (a.shape, a.dtype) == (shape, dtype))
+            position = next(fits, None)
+            return jnp.zeros(shape, dtype) if position is None else supply.pop(position)
+
+        return self.evaluate(take)
+
     def evaluate(self, make_array: MakeArray) -> Any:
         def array(dtype: str, shape: Any) -> Any:
             sizes = shape if isinstance(shape, tuple) else (shape,)
@@ -57,7 +74,7 @@ class Declared:
             return make_array(sizes, dtype_named(dtype))
 
         tree = _ArrayLiterals().visit(ast.parse(self.text, mode="eval"))
-        scope = {"jax": jax, "jnp": jnp, "np": views()["numpy"], **self.namespace, **self.sizes}
+        scope = {"jax": jax, "jnp": jnp, "np": views()["numpy"], **self.sizes, **self.namespace}
         scope["__array"] = array
         for node in ast.walk(tree):
             # A factory may live in a module that the file itself does not import.
@@ -69,10 +86,14 @@ class Declared:
 class _ArrayLiterals(ast.NodeTransformer):
     def visit_Subscript(self, node: ast.Subscript) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.value, ast.Name) and dtype_named(node.value.id) is not None:
-            dtype = ast.Constant(node.value.id)
+        if _is_array(node):
+            dtype = ast.Constant(ast.unparse(node.value))
             return ast.Call(ast.Name("__array", ast.Load()), [dtype, node.slice], [])
         return node
+
+
+def _is_array(node: ast.AST) -> bool:
+    return isinstance(node, ast.Subscript) and dtype_named(ast.unparse(node.value)) is not None
 
 
 def _dotted_name(node: ast.expr) -> str | None:

@@ -14,13 +14,12 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..record import Checkpoint, CustomVjp, Differentiation, PolicyNames, Where
-from . import internals, session
+from . import internals, patches, session
 from .arrays import ShapeOnlyArray
 from .hollow import is_uniform
+from .patches import Function
 from .project import live_frames
 from .recorder import array_type
-
-Function = Callable[..., Any]
 
 # Each factory of a policy that takes names, and whether they are the ones to keep.
 _NAMED_POLICIES = {
@@ -39,13 +38,14 @@ def install() -> None:
     internals.wrap_backward_pass(_backward_pass)
     internals.wrap_forward_mode(_forward_mode)
     internals.wrap_checkpoint_name(_checkpoint_name)
-    replace(jax, "checkpoint", _checkpoint)
-    replace(jax, "remat", _checkpoint)
-    replace(jax.custom_vjp, "__call__", _custom_vjp)
-    replace(jnp, "where", _where)
-    replace(jax.checkpoint_policies, "save_from_both_policies", _combined_policy)
+    patches.wrap(jax, "checkpoint", _checkpoint)
+    patches.wrap(jax, "remat", _checkpoint)
+    patches.wrap(jax.custom_vjp, "__call__", _custom_vjp)
+    patches.wrap(jnp, "where", _where)
+    patches.wrap(jax.checkpoint_policies, "save_from_both_policies", _combined_policy)
     for name, saves in _NAMED_POLICIES.items():
-        replace(jax.checkpoint_policies, name, functools.partial(_named_policy, saves))
+        if hasattr(jax.checkpoint_policies, name):
+            patches.wrap(jax.checkpoint_policies, name, functools.partial(_named_policy, saves))
 
 
 def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager[Any]:
@@ -59,14 +59,6 @@ def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager
         array_type(as_used(x)) if is_uniform(x) and x.size > 1 else None for x in operands
     )
     return recorder.tagged(recorder.add_call(Where(recorder.here(), shapes, fills)))
-
-
-def replace(owner: Any, name: str, wrapper: Callable[[Function], Function]) -> None:
-    original = getattr(owner, name, None)
-    if original is not None and not hasattr(original, "watched_by_jaxlint"):
-        replacement = functools.wraps(original)(wrapper(original))
-        replacement.watched_by_jaxlint = True  # type: ignore[attr-defined]
-        setattr(owner, name, replacement)
 
 
 def variables_of(values: Iterable[Any]) -> tuple[int, ...]:
@@ -138,6 +130,8 @@ def _checkpoint(checkpoint: Function) -> Function:
 
         @functools.wraps(function)
         def tagged(*args: Any, **kwargs: Any) -> Any:
+            if recorder is not session.current.recorder:  # Its tag would mean something else now.
+                return function(*args, **kwargs)
             with recorder.tagged(index):
                 return function(*args, **kwargs)
 

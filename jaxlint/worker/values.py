@@ -11,6 +11,7 @@ import numpy as np
 from ..record import Equation
 from . import internals
 from .arrays import ShapeOnlyArray
+from .hollow import is_hollow
 
 LARGEST_ARRAY = 1 << 20
 MOST_ELEMENTS_TOUCHED = 1 << 26
@@ -66,7 +67,7 @@ class Values:
                 if value.recipe is None:
                     return None
                 ingredients.append(value.recipe[0])
-            elif _elements(value) > LARGEST_ARRAY or getattr(value, "is_hollow", False):
+            elif _elements(value) > LARGEST_ARRAY or is_hollow(value):
                 return None
         equations, work = self._cost(primitive, params)
         if work > MOST_ELEMENTS_TOUCHED:

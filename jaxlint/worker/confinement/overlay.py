@@ -24,8 +24,8 @@ WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 READERS = ("access", "chdir", "getxattr", "listxattr", "lstat", "readlink", "scandir", "stat")
 
 
-def install(scratch: str) -> None:
-    overlay = Overlay(scratch)
+def install(scratch: str, root: str) -> None:
+    overlay = Overlay(scratch, root)
     replacements: list[tuple[Any, str, Callable[..., Any]]] = [
         (builtins, "open", overlay.open),
         (io, "open", overlay.open),
@@ -70,7 +70,8 @@ class _Redirected:
 class Overlay:
     """Each public method takes the function that it replaces, then that function's arguments."""
 
-    def __init__(self, scratch: str) -> None:
+    def __init__(self, scratch: str, root: str) -> None:
+        self._root = root
         self._direct = (scratch + os.sep, "/dev/", "/proc/")
         self._mirror = os.path.join(scratch, "mirror")
         self._removed: set[str] = set()
@@ -147,6 +148,15 @@ class Overlay:
         os.symlink(source, self._for_writing(target, keep_content=False))
 
     def _for_reading(self, path: Any) -> Any:
+        found = self._in_mirror(path)
+        if found is path and not os.path.lexists(path):
+            # The script runs in its own folder, but may have been written for the project's root.
+            from_root = os.path.join(self._root, os.path.relpath(_absolute(path)))
+            if ".." not in from_root.split(os.sep):
+                return self._in_mirror(from_root) if os.path.lexists(from_root) else path
+        return found
+
+    def _in_mirror(self, path: Any) -> Any:
         if self._untouched or (real := _absolute(path)).startswith(self._direct):
             return path
         mirrored = self._mirror + real

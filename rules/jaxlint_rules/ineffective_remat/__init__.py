@@ -1,10 +1,14 @@
+import dataclasses
 import difflib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from jaxlint.analyses import remat
+from jaxlint.analyses import remat, remat_source
 from jaxlint.analyses.ownership import is_users
 from jaxlint.record import Checkpoint, Differentiation
-from jaxlint.rule import Context, Hazard, Label, Op, Rule
+from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, SourceContext
+
+WHOLE_FUNCTION = "this checkpoint covers the whole differentiated function, and saves nothing"
+CHECKPOINT_BLOCKS = "checkpoint each block or layer instead, or give it a `policy`"
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -13,6 +17,13 @@ def check(context: Context) -> Iterator[Hazard]:
         yield from _round_the_whole_function(context, checkpoints)
         yield from _names_that_never_occur(context, checkpoints)
         yield from _names_on_custom_vjp_outputs(context, checkpoints)
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for checkpoint in remat_source.whole_function_checkpoints(context.paths):
+        yield Hazard(WHOLE_FUNCTION, checkpoint, CHECKPOINT_BLOCKS)
+    for policy, missing, occurring in remat_source.policies_with_unused_names(context.paths):
+        yield _missing_names(missing, occurring, policy)
 
 
 def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
@@ -26,16 +37,15 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
         made = checkpoint.calls_of(Checkpoint)
         site = graph.site(made[-1].site) if made else checkpoint
         if is_users(site) and remat.is_whole_backward_pass(graph, checkpoint, gradients[calls[0]]):
-            message = "this checkpoint covers the whole differentiated function, and saves nothing"
             gradient = graph.site(calls[0].site).frames[:1]
             yield Hazard(
-                message,
+                WHOLE_FUNCTION,
                 at=site.frames[0],
                 witness=checkpoint,
                 labels=tuple(Label(at, "differentiated here") for at in gradient),
                 note="the backward pass starts by recomputing every residual and holds them all",
-                help="checkpoint each block or layer instead, or give it a `policy`",
-                at_any_size=message,
+                help=CHECKPOINT_BLOCKS,
+                at_any_size=WHOLE_FUNCTION,
             )
 
 
@@ -44,28 +54,26 @@ def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator
     occurring = graph.record.checkpoint_names
     for checkpoint in checkpoints:
         for named in remat.policy_of(checkpoint):
-            site = graph.site(named.site)
+            site = checkpoint if named.site is None else graph.site(named.site)
             missing = [name for name in named.names if name not in occurring]
             missing = [name for name in missing if not _is_on_a_path_not_taken(context, name)]
             if missing and is_users(site):
-                message = f"this policy names {_listed(missing)}, which no `checkpoint_name` gives"
-                nearest = difflib.get_close_matches(missing[0], occurring, n=1) or occurring[:5]
-                yield Hazard(
-                    message,
-                    at=site.frames[0],
-                    witness=checkpoint,
-                    help=(
-                        f"use a name that occurs, such as {_listed(nearest)}"
-                        if nearest
-                        else "name the values with `jax.ad_checkpoint.checkpoint_name`"
-                    ),
-                    at_any_size=message,
-                )
+                hazard = _missing_names(missing, occurring, site.frames[0])
+                yield dataclasses.replace(hazard, witness=checkpoint)
+
+
+def _missing_names(missing: Sequence[str], occurring: Sequence[str], at: Frame) -> Hazard:
+    message = f"this policy names {_listed(missing)}, which no `checkpoint_name` gives"
+    nearest = difflib.get_close_matches(missing[0], occurring, n=1) or occurring[:5]
+    advice = "name the values with `jax.ad_checkpoint.checkpoint_name`"
+    if nearest:
+        advice = f"use a name that occurs, such as {_listed(nearest)}"
+    return Hazard(message, at, advice, at_any_size=message)
 
 
 def _is_on_a_path_not_taken(context: Context, name: str) -> bool:
     paths = {frame.path for site in context.graph.record.sites for frame in site.frames}
-    return any(name in remat.names_in_source(context.sources[path]) for path in paths)
+    return any(name in remat_source.names_given(context.sources[path]) for path in paths)
 
 
 def _names_on_custom_vjp_outputs(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
@@ -96,4 +104,5 @@ RULE = Rule(
     name="ineffective-remat",
     summary="A checkpoint saves nothing, or its policy misses what it was meant to save",
     check=check,
+    check_source=check_source,
 )

@@ -1,9 +1,24 @@
+import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.constants import SMALL, BakedArray, baked_arrays, follows_input
-from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Op, Rule, Threshold, format_bytes
+from jaxlint.analyses.fills import array_filled_like, is_operand
+from jaxlint.rule import (
+    Context,
+    Frame,
+    Hazard,
+    Label,
+    MiB,
+    Op,
+    Rule,
+    SourceContext,
+    Threshold,
+    format_bytes,
+)
+from jaxlint.source.file import Function, SourceFile
 
 MOST_LABELS = 3
+USE_JAX_NUMPY = "build it with `jax.numpy`, or use a scalar where one will do"
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -23,6 +38,24 @@ def check(context: Context) -> Iterator[Hazard]:
         guilty = [a for a in arrays if (a in large or a in growing) and _place(a)]
         if guilty:
             yield _hazard(context, program, guilty, growing)
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for function in context.paths.compiled_functions:
+        source = function.source
+        for node in ast.walk(function.node):
+            model = array_filled_like(source, node) if isinstance(node, ast.Call) else None
+            if model and is_operand(source, node) and _runs_in(source, node, function.node):
+                yield Hazard(
+                    "this NumPy array is baked into a compiled function, and grows with the input",
+                    at=source.frame_of(node),
+                    help=USE_JAX_NUMPY,
+                )
+
+
+def _runs_in(source: SourceFile, node: ast.AST, function: ast.AST) -> bool:
+    """Not in a nested function, which may be a callback that runs on the host."""
+    return next(s for s in source.enclosing(node) if isinstance(s, Function)) is function
 
 
 def _hazard(
@@ -46,7 +79,7 @@ def _hazard(
         labels=tuple(labels[:MOST_LABELS]),
         note=_cost(context, total),
         help=(
-            "build it with `jax.numpy`, or use a scalar where one will do"
+            USE_JAX_NUMPY
             if largest.constant.made_while_tracing
             else "pass it to the compiled function as an argument"
         ),
@@ -73,5 +106,6 @@ RULE = Rule(
     name="input-sized-constant",
     summary="A large array, or one that grows with the input, is baked into a compiled function",
     check=check,
+    check_source=check_source,
     thresholds={"bytes": Threshold(16 * MiB)},
 )

@@ -1,6 +1,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from jaxlint.analyses.call_paths import describe_count
 from jaxlint.analyses.eager import eager_differentiations
 from jaxlint.analyses.ownership import is_users
 from jaxlint.rule import (
@@ -9,11 +10,13 @@ from jaxlint.rule import (
     Hazard,
     MiB,
     Rule,
+    SourceContext,
     Threshold,
     format_bytes,
     label_where_made,
 )
 
+HELP = "jit the whole step that takes the gradient, or at least `jax.jit(jax.grad(f))`"
 NOUNS = {"grad": "gradient", "jacobian": "Jacobian", "linearize": "linearisation"}
 
 
@@ -47,13 +50,24 @@ def check(context: Context) -> Iterator[Hazard]:
             bytes=size or None,
             labels=label_where_made(run.largest, "the largest intermediate") if is_large else (),
             note="a jit inside the gradient does not compile the gradient" if wraps_jit else None,
-            help="jit the whole step that takes the gradient, or at least `jax.jit(jax.grad(f))`",
+            help=HELP,
         )
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for gradient in context.paths.eager_gradients():
+        if gradient.count >= context.thresholds["calls"]:
+            yield Hazard(
+                f"this gradient runs outside jit {describe_count(gradient.count)}",
+                at=gradient.call.source.frame_of(gradient.call.node),
+                help=HELP,
+            )
 
 
 RULE = Rule(
     name="unjitted-grad",
     summary="A gradient runs outside jit, with a large intermediate or many times",
     check=check,
+    check_source=check_source,
     thresholds={"bytes": Threshold(256 * MiB), "calls": Threshold(20, "count")},
 )

@@ -1,11 +1,26 @@
 import ast
+import itertools
 from collections.abc import Iterator
 
 from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
-from jaxlint.analyses.fills import fill_call
+from jaxlint.analyses.fills import array_filled_like, fill_call
 from jaxlint.analyses.sizes import takes_size_from_an_argument
 from jaxlint.record import Where
-from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Op, Rule, Threshold, format_bytes
+from jaxlint.rule import (
+    Context,
+    Frame,
+    Hazard,
+    Label,
+    MiB,
+    Op,
+    Rule,
+    SourceContext,
+    Threshold,
+    format_bytes,
+)
+
+FULL_ARRAY = "this where is given a NumPy array where a scalar would do"
+USE_A_SCALAR = "pass the value itself: `where` broadcasts it"
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -16,6 +31,19 @@ def check(context: Context) -> Iterator[Hazard]:
         if call and len(call.args) == 3 and (forward := [op for op in ops if not op.backward]):
             yield from _crossed_axes(context, where, forward, call.args, stack)
             yield from _full_arrays(context, where, forward[0], call.args, stack)
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for source in context.paths.files:
+        for call in source.parents if "where" in source.text else ():
+            if isinstance(call, ast.Call) and source.qualified_name(call.func) == "jax.numpy.where":
+                for fill, other in itertools.permutations(call.args[1:3]):
+                    made = fill_call(source, fill)
+                    # The other branch has that shape, so a scalar would broadcast to it.
+                    if made and array_filled_like(source, made) == ast.unparse(other):
+                        label = Label(source.frame_of(made), "all one value")
+                        at = source.frame_of(call)
+                        yield Hazard(FULL_ARRAY, at, USE_A_SCALAR, labels=(label,))
 
 
 def _crossed_axes(
@@ -61,10 +89,8 @@ def _full_arrays(
                 witness=op,
                 bytes=fill.nbytes,
                 labels=(Label(source.frame_of(made), f"{fill}, all one value"),),
-                help="pass the value itself: `where` broadcasts it",
-                at_any_size="this where is given a NumPy array where a scalar would do"
-                if grows
-                else None,
+                help=USE_A_SCALAR,
+                at_any_size=FULL_ARRAY if grows else None,
             )
 
 
@@ -72,6 +98,7 @@ RULE = Rule(
     name="where-broadcast",
     summary="A where broadcasts by accident, or is given a full NumPy array for a scalar",
     check=check,
+    check_source=check_source,
     thresholds={"bytes": Threshold(1 * MiB)},
     supersedes=("input-sized-constant",),
 )

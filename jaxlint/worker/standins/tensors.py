@@ -1,0 +1,149 @@
+"""What the stand-ins for TensorFlow and PyTorch share: a tensor, and trees of them."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from .. import session
+from ..hollow import made_up
+
+_Item = TypeVar("_Item")
+
+
+class HostTensor:
+    """A NumPy array behind another library's methods."""
+
+    __array_priority__ = 50
+    __hash__ = object.__hash__
+
+    def __init__(self, value: Any) -> None:
+        self.array: Any = plain(value)
+
+    shape = property(lambda self: self.array.shape)
+    dtype = property(lambda self: self.array.dtype)
+    ndim = property(lambda self: self.array.ndim)
+
+    def numpy(self) -> Any:
+        return self.array
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
+        return self.array if dtype is None else self.array.astype(dtype)
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(type(self), self.array)
+
+    def __getitem__(self, index: Any) -> Any:
+        return type(self)(self.array[map_tree(unwrap, index)])
+
+    def __repr__(self) -> str:
+        return f"Tensor(shape={self.shape}, dtype={self.dtype})"
+
+    def result_of(self, result: Any, other: Any) -> Any:
+        """Arithmetic does not widen to 64 bits, as NumPy's does."""
+        were_wide = np.float64 in (self.dtype, getattr(other, "dtype", None))
+        is_widened = result.dtype == np.float64 and not were_wide
+        return type(self)(result.astype(np.float32) if is_widened else result)
+
+
+def _binary(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Any, Any], Any]:
+    def method(self: HostTensor, other: Any) -> Any:
+        operands = (self.array, unwrap(other))
+        return self.result_of(plain(function(*(operands[::-1] if reflected else operands))), other)
+
+    return method
+
+
+def _delegate(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda self: function(self.array)
+
+
+for _name in "add sub mul truediv floordiv mod pow matmul and or lt le gt ge eq ne".split():
+    _function = getattr(operator, f"__{_name}__")
+    setattr(HostTensor, f"__{_name}__", _binary(_function, reflected=False))
+    setattr(HostTensor, f"__r{_name}__", _binary(_function, reflected=True))
+for _function in (int, float, bool, operator.index):
+    setattr(HostTensor, f"__{_function.__name__}__", _delegate(_function))
+setattr(HostTensor, "__neg__", lambda self: self * -1)  # noqa: B010
+
+
+class Repeated(Generic[_Item]):
+    """An iterator that knows how many items are left, so that a loop over it can be cut."""
+
+    def __init__(self, make: Callable[[int], _Item], count: int | None) -> None:
+        """`make` is given the position. A count of None is endless."""
+        self._make, self._count, self._position = make, count, 0
+
+    def __iter__(self) -> Repeated[_Item]:
+        return self
+
+    def __next__(self) -> _Item:
+        if self._position == self._count:
+            raise StopIteration
+        self._position += 1
+        session.current.loops.work += self._count is None
+        return self._make(self._position - 1)
+
+    next = get_next = __next__
+
+    def __length_hint__(self) -> Any:
+        return NotImplemented if self._count is None else self._count - self._position
+
+
+def unwrap(value: Any) -> Any:
+    return value.array if isinstance(value, HostTensor) else value
+
+
+def plain(value: Any) -> Any:
+    """A NumPy array, which stays hollow if it was."""
+    return np.asanyarray(map_tree(unwrap, value))
+
+
+def map_tree(function: Callable[[Any], Any], tree: Any) -> Any:
+    if isinstance(tree, Mapping):
+        return {key: map_tree(function, value) for key, value in tree.items()}
+    if isinstance(tree, tuple | list):
+        items = [map_tree(function, item) for item in tree]
+        return type(tree)(*items) if hasattr(tree, "_fields") else type(tree)(items)
+    return function(tree)
+
+
+def leaves(tree: Any) -> list[Any]:
+    found: list[Any] = []
+    map_tree(found.append, tree)
+    return found
+
+
+def stacked(element: Any, count: int) -> Any:
+    """A batch of `count` elements like this one."""
+    array = plain(element)
+    if array.dtype.kind in "OSU":
+        return np.broadcast_to(array, (count, *array.shape))
+    return made_up((count, *array.shape), array.dtype)
+
+
+def batch_sizes(count: int | None, size: int, drop_remainder: bool) -> tuple[int | None, int]:
+    """The number of batches, and the size of the last."""
+    if count is None:
+        return None, size
+    whole, rest = divmod(count, size)
+    return (whole + 1, rest) if rest and not drop_remainder else (whole, size)
+
+
+def resized(image: Any, size: Sequence[int], first_axis: int, dtype: Any = None) -> Any:
+    """An image with its height and width, which start at `first_axis`, replaced."""
+    array = plain(image)
+    shape = list(array.shape)
+    start = first_axis % len(shape)
+    shape[start : start + 2] = [int(n) for n in size]
+    return made_up(shape, dtype or array.dtype)
+
+
+def unchanged(value: Any, *_args: Any, **_kwargs: Any) -> Any:
+    return value

@@ -1,0 +1,123 @@
+"""TensorFlow Datasets, for the data sets in the catalogue."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from ..stubs import Stub
+from .catalogue import PublicData, known
+from .tensors import map_tree
+from .tf_data import Dataset, as_numpy
+from .tf_ops import Tensor
+
+
+class _Splits(dict[str, Any]):
+    def __init__(self, data: PublicData) -> None:
+        self._data = data
+        self.total_num_examples = data.count("all")
+        super().__init__({name: self[name] for name in data.splits})
+
+    def __missing__(self, split: str) -> Any:
+        return SimpleNamespace(num_examples=self._data.count(split))
+
+
+class Builder:
+    def __init__(self, data: PublicData) -> None:
+        self._data = data
+        features = {name: _feature(facts) for name, facts in data.features.items()}
+        self.info = SimpleNamespace(name=data.name, splits=_Splits(data), features=features)
+
+    def download_and_prepare(self, **_options: Any) -> None:
+        """There is nothing to fetch."""
+
+    def as_dataset(
+        self, split: Any = None, batch_size: Any = None, as_supervised: bool = False, **_: Any
+    ) -> Any:
+        example: Any = map_tree(Tensor, self._data.example())
+        if as_supervised:
+            example = (example.get("image", example.get("features")), example["label"])
+
+        def one_split(count: int) -> Any:
+            dataset = Dataset(lambda _: example, count)
+            if batch_size == -1:
+                return dataset.batch(count).get_single_element()
+            return dataset.batch(batch_size) if batch_size else dataset
+
+        return self._for_each(split, one_split)
+
+    def as_data_source(self, split: Any = None, **_options: Any) -> Any:
+        example = {name: as_numpy(Tensor(x)) for name, x in self._data.example().items()}
+        return self._for_each(split, lambda count: _Source(example, count))
+
+    def _for_each(self, split: Any, make: Callable[[int], Any]) -> Any:
+        splits = {name: name for name in self._data.splits} if split is None else split
+        return map_tree(lambda name: make(self._data.count(name)), splits)
+
+
+class _Source:
+    def __init__(self, example: dict[str, Any], count: int) -> None:
+        self._example, self._positions = example, range(count)
+
+    def __len__(self) -> int:
+        return len(self._positions)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        self._positions[index]  # Raises IndexError past the end.
+        return dict(self._example)
+
+
+class _NumpyView:
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def __iter__(self) -> Iterator[Any]:
+        return self._dataset.as_numpy_iterator()
+
+    def __len__(self) -> int:
+        return len(self._dataset)
+
+
+def _feature(facts: dict[str, Any]) -> Any:
+    classes = facts.get("classes")
+    return SimpleNamespace(
+        shape=tuple(facts.get("shape", ())),
+        dtype=np.dtype(facts.get("dtype", np.int64 if classes else object)),
+        num_classes=classes,
+        names=[str(number) for number in range(classes or 0)],
+        int2str=str,
+    )
+
+
+def _builder(name: Any, **_options: Any) -> Any:
+    data = known().get(re.split("[:/]", str(name))[0])
+    return Builder(data) if data else Stub("tensorflow_datasets.builder", is_result=True)
+
+
+def _load(name: Any, *, with_info: bool = False, **options: Any) -> Any:
+    builder = _builder(name)
+    if not isinstance(builder, Builder):
+        return Stub("tensorflow_datasets.load", is_result=True)
+    dataset = builder.as_dataset(**options)
+    return (dataset, builder.info) if with_info else dataset
+
+
+def _to_numpy(value: Any) -> Any:
+    if isinstance(value, Dataset):
+        return _NumpyView(value)
+    return as_numpy(value) if isinstance(value, Tensor) else value
+
+
+_NAMES = {
+    "as_numpy": lambda dataset: map_tree(_to_numpy, dataset),
+    "builder": _builder,
+    "data_source": lambda name, split=None, **_: _builder(name).as_data_source(split),
+    "load": _load,
+    "split_for_jax_process": lambda split, **_: split,
+    **{f"Split.{name.upper()}": name for name in ("all", "test", "train", "validation")},
+}
+API = {f"tensorflow_datasets.{name}": value for name, value in _NAMES.items()}
