@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -20,6 +21,7 @@ INTERRUPTED = 130
 
 
 def run() -> NoReturn:
+    gc.set_threshold(100_000, 20, 20)  # Syntax trees are many objects, and none is garbage.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -11,7 +11,7 @@ from typing import Any
 
 # Cell magics whose body is Python, and line magics that run a statement.
 _RUNS_PYTHON = r"(?:capture|debug|memit|prun|snakeviz|time|timeit)\b"
-_TIMED_STATEMENT = re.compile(rf"(\s*)(%{_RUNS_PYTHON}(?:\s+-[nrpl]\s*\d+|\s+-\w+)*\s+)(\S.*)")
+_TIMED_STATEMENT = re.compile(rf"(\s*)(%?{_RUNS_PYTHON}(?:\s+-[nrpl]\s*\d+|\s+-\w+)*\s+)(\S.*)")
 _ENVIRONMENT = re.compile(r"(\s*)%(?:set_)?env\s+(\w+)\s*[= ]\s*(\S.*)")
 _CAPTURED_OUTPUT = re.compile(r"(\s*[\w.,\s]+=\s*)[!%].*")
 _NOT_PYTHON = re.compile(r"(\s*)(?:[!%?].*|[\w.]+\?\??\s*|(?:pip|conda|ls|cd|cat|pwd)(?: [^=]*)?)")
@@ -93,7 +93,7 @@ def _as_python(written: list[str]) -> tuple[list[str], SyntaxError | None]:
 
 
 def _without_magic(line: str) -> str:
-    if match := _TIMED_STATEMENT.fullmatch(line):
+    if (match := _TIMED_STATEMENT.fullmatch(line)) and _is_statement(match[2], match[3]):
         return match[1] + "0;".ljust(len(match[2])) + match[3]  # The statement keeps its columns.
     if match := _ENVIRONMENT.fullmatch(line):
         return f"{match[1]}__import__('os').environ[{match[2]!r}] = {match[3].strip()!r}"
@@ -101,6 +101,11 @@ def _without_magic(line: str) -> str:
         return f"{match[1]}[]"
     match = _NOT_PYTHON.fullmatch(line)
     return f"{match[1]}pass" if match else line
+
+
+def _is_statement(magic: str, rest: str) -> bool:
+    # IPython lets the % be left out, but `time = 3` is Python.
+    return rest[0] not in "!%" and (magic.startswith("%") or rest[0].isidentifier())
 
 
 def _syntax_error(lines: list[str]) -> SyntaxError | None:

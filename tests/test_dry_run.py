@@ -121,6 +121,8 @@ assert not jnp.isnan(loss) and float(loss) < 0.01
 np.testing.assert_allclose(loss, 0.0)
 if jnp.isnan(loss):
     raise ValueError("diverged")
+if not jax.device_get(loss > 0):
+    raise ValueError("diverged")
 if jnp.isfinite(loss):
     print("fine")
 else:
@@ -147,6 +149,14 @@ try:
 except ImportError:
     another_absent_package = None
 require(another_absent_package is None)
+""",
+    "primitive_with_a_jaxpr_among_other_things": """
+import jax.extend
+import equinox.internal as eqxi
+carry = eqxi.while_loop(lambda c: c < 3, lambda c: c + 1, 0.0, max_steps=4, kind="checkpointed")
+opaque = jax.extend.core.Primitive("opaque")
+opaque.def_abstract_eval(lambda x, **_: x)
+opaque.bind(carry, parts=(jax.make_jaxpr(jnp.sin)(1.0), object()))
 """,
     "clean_exit": "jnp.ones(3)\nraise SystemExit(0)",
 }

@@ -39,7 +39,7 @@ class CallPaths:
         """Every application of a transformation, by a call or by a decorator."""
         found = []
         for source in self.files:
-            for node in source.parents:
+            for node in ast.walk(source.tree):
                 is_applied = isinstance(node, ast.Call) and (
                     self.resolver.kind_of(Expression(source, node.func)) in ("grad", "jit")
                 )
@@ -87,7 +87,7 @@ class CallPaths:
 
     def _host_functions(self, source: SourceFile) -> Iterator[ast.AST]:
         """Functions that nothing here calls, and whose loops report as they go: not jit's kind."""
-        for node in source.parents:
+        for node in ast.walk(source.tree):
             if isinstance(node, ast.FunctionDef) and not node.decorator_list:
                 loops = (n for n in ast.walk(node) if isinstance(n, ast.For | ast.While))
                 names = (_name(n) for loop in loops for n in ast.walk(loop))
@@ -96,7 +96,7 @@ class CallPaths:
 
     @cached_property
     def _names_used(self) -> set[str | None]:
-        return {_name(node) for source in self.files for node in source.parents}
+        return {_name(node) for source in self.files for node in ast.walk(source.tree)}
 
 
 def describe_count(count: float) -> str:

@@ -90,7 +90,10 @@ def _length(resolver: Resolver, items: Expression, depth: int = 4) -> float:
     if isinstance(node, ast.List | ast.Tuple | ast.Set):
         return len(node.elts)
     if isinstance(node, ast.Name) and depth and (value := resolver.value_of(items, node)):
-        return _length(resolver, value, depth - 1)
+        is_spelled_out = isinstance(value.node, ast.List | ast.Tuple | ast.Set | ast.Name)
+        length = _length(resolver, value, depth - 1)
+        if is_spelled_out or length > 1:
+            return length
     if isinstance(node, ast.Call):
         callee = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
         if callee in ("range", "trange"):

@@ -21,6 +21,8 @@ _ENVIRONMENT = {
     "JAX_PLATFORM_NAME": "cpu",
     "CUDA_VISIBLE_DEVICES": "",
     "JAX_ENABLE_COMPILATION_CACHE": "false",
+    # The few values that are computed cost far more to compile than to run.
+    "JAX_DISABLE_MOST_OPTIMIZATIONS": "true",
     "JAX_TRACEBACK_FILTERING": "off",
     "HYDRA_FULL_ERROR": "1",
     "MPLBACKEND": "agg",

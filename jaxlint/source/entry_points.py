@@ -57,7 +57,7 @@ def only_defines(source: SourceFile) -> bool:
 
 def computing_definitions(source: SourceFile) -> list[tuple[str, int, int, bool]]:
     """Top-level functions and classes that use JAX: name, lines, and whether the file uses it."""
-    used = {node.id for node in source.parents if isinstance(node, ast.Name)}
+    used = {node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)}
     found = []
     for node in functions_defined(source):
         names = (source.aliases.get(n.id, "") for n in ast.walk(node) if isinstance(n, ast.Name))

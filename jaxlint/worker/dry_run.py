@@ -83,7 +83,7 @@ class DryRun:
             wanted = not (job.as_script and is_complete and is_used)
             unreached = reached.isdisjoint(range(first_line, last_line + 1))
             if wanted and unreached and time.monotonic() < deadline:
-                with contextlib.suppress(TargetError, ValueError, TypeError, _TrialTooSlow):
+                with contextlib.suppress(TargetError, ValueError, TypeError):
                     self._try(name)
         return recorder.finish()
 
@@ -147,16 +147,19 @@ class DryRun:
     def _try(self, name: str) -> None:
         recorder = self._recorder
         signal.setitimer(signal.ITIMER_REAL, SECONDS_PER_TRIAL)
+        entries, events = len(recorder.entries), len(recorder.events)
         try:
-            jaxprs = []
             for function, arguments in trials(vars(self._file.module).get(name)):
-                with contextlib.suppress(Exception, SystemExit), recorder.discarding():
-                    jaxprs.append(tracing.trace(function, arguments))
+                with contextlib.suppress(Exception, SystemExit):
+                    with recorder.discarding():
+                        jaxpr = tracing.trace(function, arguments)
+                    recorder.add_target(jaxpr)
+                    recorder.entries.append(Entry("inferred", name, len(recorder.events) - 1))
+        except _TrialTooSlow:
+            # A finding has to hold at every shape, and some were not tried.
+            del recorder.entries[entries:], recorder.events[events:]
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
-        for jaxpr in jaxprs:
-            recorder.entries.append(Entry("inferred", name, len(recorder.events)))
-            recorder.add_target(jaxpr)
 
 
 def _abandon_trial(_number: int, _frame: FrameType | None) -> NoReturn:

@@ -21,6 +21,7 @@ from .values import Values
 
 # Equations worth compiling for one value: a few at any time, many if it decides what runs next.
 IDLE_BUDGET = 4
+CHECKING_BUDGET = 32
 STEERING_BUDGET = 2000
 
 
@@ -37,8 +38,12 @@ class Guesses:
     def read(self, array: ShapeOnlyArray, reading: Reading) -> Any:
         caller = outside_caller()
         influence = self._influence(array, reading, caller)
+        if array.dtype == bool and array.size == 1:
+            reading = Reading.TRUTH  # However it is fetched, it is there to be branched on.
         checks_validity = reading is Reading.TRUTH and not influence.assertions
-        budget = STEERING_BUDGET if influence.steers or checks_validity else IDLE_BUDGET
+        budget = CHECKING_BUDGET if checks_validity else IDLE_BUDGET
+        if influence.steers:
+            budget = STEERING_BUDGET
         value = self._values.compute(array, budget)
         if value is not None:
             return value
@@ -46,7 +51,8 @@ class Guesses:
         if reading is not Reading.TRUTH:
             value = made_up(array.shape, array.dtype)
             return value if is_large(array.shape, array.dtype) else np.array(value)
-        branch = f"{caller.f_code.co_filename}:{caller.f_lineno}"
+        asker = next(f for f in live_frames(caller) if not _is_jax(f))
+        branch = f"{asker.f_code.co_filename}:{asker.f_lineno}"
         self._last_branch = (branch, len(self._recorder.programs))
         return np.full(array.shape, influence.quiet_truth != (branch in self._flipped))
 
@@ -78,7 +84,7 @@ class Guesses:
 
     def _influence(self, array: ShapeOnlyArray, reading: Reading, caller: FrameType) -> Influence:
         project = self._recorder.project
-        if caller.f_code.co_filename.startswith(internals.JAX_FOLDER):
+        if _is_jax(caller):
             return Influence(everywhere=self._jax_wants_a_size(array, reading, caller))
         if reading is Reading.TRUTH and not project.owns(caller.f_code.co_filename):
             return Influence()
@@ -94,11 +100,15 @@ class Guesses:
         for frame in live_frames(caller):
             if internals.only_inspects_values(frame.f_code):
                 return False
-            if not frame.f_code.co_filename.startswith(internals.JAX_FOLDER):
+            if not _is_jax(frame):
                 break
         # `jnp.unique`, `jnp.arange` and boolean masks take their result's size from values.
         is_mask = reading is Reading.ARRAY and array.dtype == bool
         return reading in (Reading.INTEGER, Reading.NUMBER) or is_mask
+
+
+def _is_jax(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(internals.JAX_FOLDER)
 
 
 @functools.cache

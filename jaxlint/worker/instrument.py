@@ -35,7 +35,7 @@ def install_runtime() -> None:
 def compile_statements(
     statements: Sequence[ast.stmt], path: str, postpone_annotations: bool = False
 ) -> CodeType:
-    tree = ast.fix_missing_locations(_Instrumenter(path).visit(ast.Module(list(statements), [])))
+    tree = _Instrumenter(path).visit(ast.Module(list(statements), []))
     flags = __future__.annotations.compiler_flag if postpone_annotations else 0
     code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     return code
@@ -51,29 +51,28 @@ def _excuse(line: int) -> bool:
 class _Instrumenter(ast.NodeTransformer):
     def __init__(self, path: str) -> None:
         self._path = path
-        self._in_generator = False
-        self._scopes: list[str] = []
+        self._scopes: list[ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef] = []
 
-    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
-        return self._visit_scope(node)
+    def visit(self, node: ast.AST) -> Any:
+        # Expressions hold no statements, and are most of a file.
+        return node if isinstance(node, ast.expr | ast.arguments) else super().visit(node)
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.AST:
-        # A generator's consumer decides when it stops, and may need every item.
-        outer = self._in_generator
-        self._in_generator = any(isinstance(n, ast.Yield | ast.YieldFrom) for n in _within(node))
-        self._visit_scope(node)
-        self._in_generator = outer
-        return node
-
-    visit_AsyncFunctionDef = visit_FunctionDef
+    @property
+    def _in_generator(self) -> bool:
+        """A generator's consumer decides when it stops, and may need every item."""
+        nodes = _within(self._scopes[-1]) if self._scopes else ()
+        return any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
 
     def _visit_scope(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> ast.AST:
-        self._scopes.append(node.name)
+        self._scopes.append(node)
         self.generic_visit(node)
-        if key := session.current.returns.key_for(self._path, ".".join(self._scopes)):
+        name = ".".join(scope.name for scope in self._scopes)
+        if key := session.current.returns.key_for(self._path, name):
             node.decorator_list.append(_call("stated", node, ast.Constant(key)))
         self._scopes.pop()
         return node
+
+    visit_FunctionDef = visit_AsyncFunctionDef = visit_ClassDef = _visit_scope
 
     def visit_For(self, node: ast.For) -> ast.AST:
         facts = _facts(node)
@@ -101,7 +100,8 @@ class _Instrumenter(ast.NodeTransformer):
 
 def _call(method: str, like: ast.AST, *args: ast.expr) -> ast.expr:
     function = ast.Attribute(ast.Name(RUNTIME, ast.Load()), method, ast.Load())
-    return ast.copy_location(ast.Call(function, list(args), []), like)
+    call = ast.copy_location(ast.Call(function, list(args), []), like)
+    return ast.fix_missing_locations(call)
 
 
 def _facts(loop: ast.For | ast.While) -> list[ast.expr]:

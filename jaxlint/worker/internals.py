@@ -302,7 +302,7 @@ def sub_jaxprs(primitive: Any, params: dict[str, Any]) -> list[Any]:
         if isinstance(value, _jaxpr_types()):
             found.append(value)
         elif isinstance(value, tuple) and value and isinstance(value[0], _jaxpr_types()):
-            found += [item for item in value if item is not None]
+            found += [item for item in value if isinstance(item, _jaxpr_types())]
     return found
 
 

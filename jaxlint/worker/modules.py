@@ -32,6 +32,7 @@ class ProjectFile:
     def __init__(self, job: Job, as_script: bool) -> None:
         """Sets up the import path, the working folder and the command line."""
         self._path = job.path
+        self._statements: list[ast.stmt] = []
         folder, filename = os.path.split(job.path)
         is_notebook = filename.endswith(".ipynb")
         top, packages = (folder, []) if is_notebook else _package_of(folder)
@@ -57,6 +58,7 @@ class ProjectFile:
 
     def execute(self) -> None:
         name = self.module.__name__
+        self._statements = ast.parse(self._text, self._path).body
         if name != "__main__" and self.module.__package__:
             # Its package may import it, and must then get the same module.
             imported = importlib.import_module(name)
@@ -65,15 +67,15 @@ class ProjectFile:
                 return
         if name == "__main__" or name not in sys.modules:
             sys.modules[name] = self.module
-        statements = ast.parse(self._text, self._path).body
         if self._notebook:
-            self._run_cells(self._notebook, statements)
+            self._run_cells(self._notebook, self._statements)
         else:
-            self._run(statements)
+            self._run(self._statements)
 
     def define_the_rest(self) -> None:
         """After a stop, run the definitions that were not reached, so that they can be tried."""
-        for statement in ast.parse(self._text, self._path).body:
+        # Parsed again, since running a statement instruments it in place.
+        for statement in ast.parse(self._text).body if self._statements else ():
             if isinstance(statement, _DEFINITIONS) and not _bound_by(statement) <= set(
                 vars(self.module)
             ):

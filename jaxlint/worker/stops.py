@@ -15,7 +15,7 @@ from .stubs import StubUsedAsData
 from .targets import TargetError
 
 LONGEST_CAUSE = 200
-_STAND_IN = re.compile(r"<class '_jaxlint\.worker\.[\w.]+'>|'(Stub|Tensor|Dataset|Picture)'")
+_STAND_IN = re.compile(r"<class '_jaxlint\.worker\.[\w.]+'>|'(Stub|Tensor)'")
 _ENTRY_POINTS = ("<module>", "main")
 
 
@@ -44,7 +44,8 @@ def explain(error: BaseException, project: Project, error_log: str) -> Stop | No
     if isinstance(error, FileNotFoundError) and error.filename:
         return Stop(f"it reads {error.filename}, which does not exist", at, "returns", loader)
     message = str(error).strip().partition("\n")[0]
-    if _STAND_IN.search(message):
+    lacking = type(getattr(error, "obj", None)) if isinstance(error, AttributeError) else type(None)
+    if _STAND_IN.search(message) or ".standins." in lacking.__module__:
         detail = _STAND_IN.sub("the stand-in", message)
         cause = f"it needs more of a library than a dry run's stand-in has ({detail})"
         return Stop(_shortened(cause), at, "returns", loader)
@@ -85,7 +86,8 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         yield error
-        error = error.__cause__ or error.__context__
+        reason = getattr(error, "reason", None)  # As urllib wraps an error.
+        error = reason if isinstance(reason, OSError) else error.__cause__ or error.__context__
 
 
 def _stack(error: BaseException) -> list[tuple[CodeType, int]]:

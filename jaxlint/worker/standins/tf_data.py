@@ -82,6 +82,9 @@ class Dataset:
     def shard(self, num_shards: int, index: int) -> Dataset:
         return Dataset(self._make, self._count and len(range(index, self._count, num_shards)))
 
+    def concatenate(self, dataset: Dataset) -> Dataset:
+        return Dataset(self._make, self._count and dataset._count and self._count + dataset._count)
+
     def enumerate(self, start: int = 0) -> Dataset:
         return Dataset(lambda last: (Tensor(np.int64(start)), self._make(last)), self._count)
 

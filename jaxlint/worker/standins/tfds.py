@@ -52,7 +52,7 @@ class Builder:
 
     def as_data_source(self, split: Any = None, **_options: Any) -> Any:
         example = {name: as_numpy(Tensor(x)) for name, x in self._data.example().items()}
-        return self._for_each(split, lambda count: _Source(example, count))
+        return self._for_each(split, lambda count: _Source(example, count, self.info))
 
     def _for_each(self, split: Any, make: Callable[[int], Any]) -> Any:
         splits = {name: name for name in self._data.splits} if split is None else split
@@ -60,8 +60,8 @@ class Builder:
 
 
 class _Source:
-    def __init__(self, example: dict[str, Any], count: int) -> None:
-        self._example, self._positions = example, range(count)
+    def __init__(self, example: dict[str, Any], count: int, info: Any) -> None:
+        self._example, self._positions, self.dataset_info = example, range(count), info
 
     def __len__(self) -> int:
         return len(self._positions)

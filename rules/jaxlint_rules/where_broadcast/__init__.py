@@ -37,7 +37,7 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
     for source in context.paths.files:
         for call in source.parents if "where" in source.text else ():
             if isinstance(call, ast.Call) and source.qualified_name(call.func) == "jax.numpy.where":
-                for fill, other in itertools.permutations(call.args[1:3]):
+                for fill, other in itertools.permutations(call.args[1:3], 2):
                     made = fill_call(source, fill)
                     # The other branch has that shape, so a scalar would broadcast to it.
                     if made and array_filled_like(source, made) == ast.unparse(other):

@@ -1,0 +1,66 @@
+import json
+import sys
+
+import pytest
+
+from jaxlint.cli import main
+from jaxlint.notebook import read_notebook
+
+WIDE = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
+
+
+def notebook(*cells, **metadata):
+    cells = [{"cell_type": "code", "source": c} if isinstance(c, str) else c for c in cells]
+    return json.dumps({"cells": cells, "metadata": metadata, "nbformat": 4})
+
+
+def test_findings_name_the_cell_and_line(project, capsys):
+    project.write(
+        "study.ipynb",
+        notebook(
+            {"cell_type": "markdown", "source": ["# Title"]},
+            "!pip install jax\n%env JAX_ENABLE_X64=1\nimport jax.numpy as jnp",
+            "%%bash\nrm -rf *",
+            {"cell_type": "code", "source": ["1 / 0"], "outputs": [{"output_type": "error"}]},
+            f"%%time\ndisplay(1)\n%timeit -n 3 {WIDE}",
+            f"{WIDE}  # jaxlint: ignore",
+        ),
+    )
+    before = project.snapshot()
+    assert main(["--python", sys.executable]) == 1
+    out = capsys.readouterr().out
+    assert "giving (9, 9): 648 B\n  --> study.ipynb:cell 5:3:14\n" in out
+    assert f" 3 | %timeit -n 3 {WIDE}\n" in out
+    assert out.endswith("1 finding. Traced 1 of 1 file.\n")
+    assert project.snapshot() == before
+
+
+def test_a_bad_cell_costs_only_what_depends_on_it(project):
+    project.write("a.ipynb", notebook("import jax.numpy as jnp", "\nx = = 1", WIDE, "\n\n1 / 0"))
+    project.write("b.ipynb", "{not json")
+    project.write("c.ipynb", notebook("x <- c(1)[[", kernelspec={"language": "R"}))
+    report = project.lint()
+    assert [(f.rule, f.path, f.location.cell, f.line) for f in report.findings] == [
+        ("syntax-error", "a.ipynb", 2, 2),
+        ("where-broadcast", "a.ipynb", 3, 1),
+        ("syntax-error", "b.ipynb", None, 1),
+    ]
+    assert [file.status for file in report.files] == ["partial", "error", "skipped"]
+    assert "stopped at cell 4, line 3: ZeroDivisionError" in report.files[0].reason
+
+
+@pytest.mark.parametrize(
+    ("cell", "python"),
+    [
+        ("x = (a\n% b\n!= c)", "x = (a\n% b\n!= c)"),
+        ('s = """\n!keep\n"""\n!drop', 's = """\n!keep\n"""\npass'),
+        ("if a:\n    !ls\nfiles = !ls", "if a:\n    pass\nfiles = []"),
+        ("!pip install \\\n  jax\njnp.sum?", "\npass\npass"),
+        ("%time ! cp a b\npip install jax", "pass\npass"),
+        ("%time y = f(x)", "0;    y = f(x)"),
+        ("time = 1\ntimeit -n 5 f(x)", "time = 1\n0;          f(x)"),
+        ("", ""),
+    ],
+)
+def test_magics(cell, python):
+    assert read_notebook(notebook(cell).encode()).text == python + "\n"
