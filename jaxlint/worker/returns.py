@@ -34,7 +34,7 @@ class Returns:
         """The stated expression can use the function's parameters and its module's names."""
 
         def stated(*args: Any, **kwargs: Any) -> Any:
-            scope = {**_HELPERS, **getattr(function, "__globals__", {}), **kwargs}
+            scope = {**getattr(function, "__globals__", {}), **_HELPERS, **kwargs}
             if inspect.isfunction(function):
                 bound = inspect.signature(function).bind(*args, **kwargs)
                 bound.apply_defaults()
