@@ -118,7 +118,9 @@ class Review:
 
     def _note_lines_traced(self, graph: Graph) -> None:
         is_real = [entry_of(graph.record, e).evidence != "inferred" for e in graph.events]
-        for frames in {op.frames for op in graph.ops if is_real[op.event]}:
+        ops = [op for op in graph.ops if is_real[op.event]]
+        sites = {call.site for op in ops for call in op.calls}
+        for frames in {op.frames for op in ops} | {graph.site(site).frames for site in sites}:
             for frame in frames:
                 self._lines_traced[frame.path].add(frame.line)
 

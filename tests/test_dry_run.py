@@ -168,6 +168,11 @@ STOPPED = {
     "stub_as_size": ("import absent\nnp.zeros(absent.n)", "source-only", "`absent.n`"),
     "absent_framework": ("import jraph\njraph.batch()", "source-only", "`jraph` is not installed"),
     "absent_launcher": ("import absent\nabsent.run(jnp.ones)", "source-only", "installed: absent"),
+    "swallowed_main": (
+        "import absent\ndef main():\n    pass\njnp.ones(3)\nabsent.run(main)",
+        "partial",
+        "`main` is left for `absent` to call",
+    ),
     "only_definitions": ("A = jnp.ones(3)\ndef f(x): return x", "source-only", "nothing calls"),
 }
 
@@ -178,6 +183,7 @@ GUESSED = {
     "mask": f"{MADE_UP}x[0][x[0] > 0]\n{WIDE}",
     "branch": f"{MADE_UP}if x.sum() > 0:\n    pass\nelse:\n    {WIDE}",
     "branch_through_a_name": f"{MADE_UP}loss = float(x.sum())\nif loss > 0.5:\n    {WIDE}",
+    "branch_on_a_missing_package": f"import absent\nif absent.flag:\n    {WIDE}",
     "value_after_a_cut_loop": (
         "n = jnp.int32(0)\nfor _ in range(99):\n    n = jax.jit(lambda n: n + 1)(n)\n"
         f"jnp.zeros(int(n))\n{WIDE}"

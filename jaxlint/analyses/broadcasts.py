@@ -71,6 +71,9 @@ def _shape_givers(source: SourceFile, node: ast.expr, seen: set[ast.expr]) -> It
     parts = [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)]
     if isinstance(node, ast.Name):
         parts = flow.assigned_values(source, node)
+    elif isinstance(node, ast.Attribute):
+        classes = (cls for cls in source.parents if isinstance(cls, ast.ClassDef))
+        parts += [value for cls in classes for value in flow.attribute_values(cls, node.attr)]
     elif isinstance(node, ast.Subscript):
         parts = [node.value]
     elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):

@@ -51,8 +51,8 @@ def follows_input(graph: Graph, sources: Sources, program: Op, array: BakedArray
     """
     if not (array.constant.made_while_tracing and array.made_at):
         return False
-    call = sources[array.made_at[0].path].call_at(array.made_at[0])
-    if call is None or not takes_size_from_an_argument(sources, call, array.made_at):
+    maker = sources[array.made_at[0].path].expression_at(array.made_at[0])
+    if maker is None or not takes_size_from_an_argument(sources, maker, array.made_at):
         return False
     shape, inputs = array.value.type.shape, program.scopes[0].inputs
     if sum(size > 1 for size in shape) < 2:

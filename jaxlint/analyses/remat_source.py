@@ -6,9 +6,11 @@ import ast
 from collections import Counter
 from collections.abc import Iterator
 
+from jaxlint import libraries
 from jaxlint.analyses.call_paths import CallPaths
+from jaxlint.graph import Op
 from jaxlint.record import Frame
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import SourceFile, Sources
 
 
 def whole_function_checkpoints(paths: CallPaths) -> Iterator[Frame]:
@@ -47,6 +49,22 @@ def policies_with_unused_names(paths: CallPaths) -> Iterator[tuple[Frame, list[s
     for source, call in policies:
         if missing := [name for name in _strings(call) if uses[name] == 0]:
             yield source.frame_of(call), missing, given
+
+
+def sole_framework_checkpoint(sources: Sources, checkpoint: Op) -> Frame | None:
+    """Where `nn.remat` or the like is written, if only once in the files that a checkpoint ran.
+
+    Frameworks call `jax.checkpoint` when their wrapper is called, so a trace shows only that call.
+    """
+    paths = {frame.path for op in (checkpoint, *checkpoint.nested()) for frame in op.frames}
+    found = [
+        source.frame_of(parent if getattr(parent, "func", None) is node else node)
+        for source in map(sources.__getitem__, paths)
+        for node, parent in source.parents.items()
+        if (name := source.qualified_name(node) or "").partition(".")[0] in libraries.FRAMEWORKS
+        and libraries.transformation_kind(name) == "checkpoint"
+    ]
+    return found[0] if len(found) == 1 else None
 
 
 def names_given(source: SourceFile) -> set[str]:

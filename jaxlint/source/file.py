@@ -86,13 +86,18 @@ class SourceFile:
         return self.aliases.get(node.id) if isinstance(node, ast.Name) else None
 
     def call_at(self, frame: Frame) -> ast.Call | None:
+        expression = self.expression_at(frame)
+        return expression if isinstance(expression, ast.Call) else None
+
+    def expression_at(self, frame: Frame) -> ast.expr | None:
+        """The call or subscript that a frame is running."""
         # By its end: Python starts a method call that spans lines at the method's name.
-        return self._calls.get((frame.end_line, frame.end_column))
+        return self._by_end.get((frame.end_line, frame.end_column))
 
     @cached_property
-    def _calls(self) -> dict[tuple[int | None, int | None], ast.Call]:
-        calls = (node for node in self.parents if isinstance(node, ast.Call))
-        return {(call.end_lineno, call.end_col_offset): call for call in calls}
+    def _by_end(self) -> dict[tuple[int | None, int | None], ast.expr]:
+        nodes = (node for node in self.parents if isinstance(node, ast.Call | ast.Subscript))
+        return {(node.end_lineno, node.end_col_offset): node for node in nodes}
 
     def enclosing(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:

@@ -77,8 +77,9 @@ def attribute_values(owner: ast.AST, name: str) -> list[ast.expr]:
     """What a module or a class body assigns to `name`, and its methods to `self.name`."""
     values = [value for _, value in _assignments(owner, name)]
     for node in ast.walk(owner) if isinstance(owner, ast.ClassDef) else ():
-        if isinstance(node, ast.Assign) and f"self.{name}" in map(ast.unparse, node.targets):
-            values.append(node.value)
+        if isinstance(node, ast.Assign):
+            for target in node.targets:
+                values += [v for key, v in _unpacked(target, node.value) if key == f"self.{name}"]
     return values
 
 
@@ -130,8 +131,8 @@ def _index(scope: ast.AST) -> _Index:
 
 
 def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
-    if isinstance(target, ast.Name):
-        yield target.id, value
+    if isinstance(target, ast.Name | ast.Attribute):
+        yield ast.unparse(target), value
     elif isinstance(target, ast.Starred):
         yield from _unpacked(target.value, value)
     elif isinstance(target, ast.Tuple | ast.List):

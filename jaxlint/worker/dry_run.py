@@ -19,7 +19,7 @@ from .arrays import new_array
 from .assembly import start_session
 from .imports import ProjectImports
 from .modules import ProjectFile
-from .project import position
+from .project import locate, position
 from .targets import Annotated, Declared, TargetError
 from .trials import trials
 
@@ -97,7 +97,7 @@ class DryRun:
     def _run_file_and_targets(self) -> None:
         job, recorder = self._job, self._recorder
         label = "the script" if job.as_script else "the import"
-        if self._enter("observed", label, lambda _: self._file.execute()).stop and self._dry:
+        if self._enter("observed", label, self._execute).stop and self._dry:
             with recorder.discarding():
                 self._file.define_the_rest()
         for text in job.declared:
@@ -108,6 +108,15 @@ class DryRun:
                 and (job.path, name) not in recorder.functions_seen()
             ):
                 self._enter("annotated", name, functools.partial(self._call_annotated, name))
+
+    def _execute(self, entry: Entry) -> None:
+        self._file.execute()
+        seen = self._recorder.functions_seen()
+        for code, package in session.current.handed_over.items():
+            is_ours = self._recorder.project.owns(code.co_filename) and code.co_name.isidentifier()
+            if self._job.as_script and is_ours and (code.co_filename, code.co_name) not in seen:
+                cause = f"`{code.co_name}` is left for `{package}` to call, which is not installed"
+                entry.stop = Stop(cause, locate(code, 0), "install")
 
     def _restart(self, settings: dict[str, str]) -> NoReturn:
         self._finish(Outcome(needs_environment=settings))

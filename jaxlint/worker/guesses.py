@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import functools
-import linecache
 from types import FrameType
 from typing import Any
 
@@ -14,7 +11,7 @@ from ..record import Frame, Guess
 from . import internals
 from .arrays import ShapeOnlyArray
 from .hollow import is_large, made_up
-from .influence import Influence, Reading, Syntax, influence_of
+from .influence import Influence, Reading, influence_of
 from .project import live_frames, outside_caller, position
 from .recorder import Recorder
 from .values import Values
@@ -93,7 +90,7 @@ class Guesses:
     def _followed(self, reading: Reading, caller: FrameType) -> Influence:
         key = (reading, tuple(map(position, self._recorder.project.frames(caller))))
         if key not in self._influences:
-            self._influences[key] = influence_of(*key, _syntax)
+            self._influences[key] = influence_of(*key)
         return self._influences[key]
 
     def _jax_wants_a_size(self, array: ShapeOnlyArray, reading: Reading, caller: FrameType) -> bool:
@@ -109,8 +106,3 @@ class Guesses:
 
 def _is_jax(frame: FrameType) -> bool:
     return frame.f_code.co_filename.startswith(internals.JAX_FOLDER)
-
-
-@functools.cache
-def _syntax(path: str) -> Syntax:
-    return Syntax(ast.parse("".join(linecache.getlines(path))))

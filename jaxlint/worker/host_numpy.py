@@ -21,8 +21,9 @@ from .stubs import module_view
 
 _FILLS = ("zeros", "ones", "empty", "full")
 _MAKERS = (
-    "arange broadcast_to concatenate diag eye fromfunction identity indices linspace loadtxt "
-    "logspace outer repeat stack tile tri tril triu"
+    "arange bartlett blackman broadcast_to concatenate diag eye fromfunction geomspace hamming "
+    "hanning identity indices kaiser linspace loadtxt logspace outer repeat stack tile tri "
+    "tril triu"
 ).split()
 # Each sampler, and the position of its `size` argument.
 _SAMPLERS = {
@@ -56,6 +57,7 @@ def views() -> dict[str, ModuleType]:
         RandomState=state,
         default_rng=lambda seed=None: generator(np.random.default_rng(seed).bit_generator),
     )
+    fft = module_view(np.fft, fftfreq=_noting(np.fft.fftfreq), rfftfreq=_noting(np.fft.rfftfreq))
     numpy = module_view(
         np,
         **{name: _noting(getattr(np, name)) for name in _MAKERS},
@@ -64,9 +66,12 @@ def views() -> dict[str, ModuleType]:
         **{name: _noting(_conversion(getattr(np, name))) for name in ("array", "asarray")},
         load=_noting(_load),
         where=_noting(_where),
+        mgrid=_Grid(np.mgrid),
+        ogrid=_Grid(np.ogrid),
+        fft=fft,
         random=random,
     )
-    return {"numpy": numpy, "numpy.random": random}
+    return {"numpy": numpy, "numpy.fft": fft, "numpy.random": random}
 
 
 def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,14 +79,30 @@ def _noting(function: Callable[..., Any]) -> Callable[..., Any]:
     def noting(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         if isinstance(result, np.ndarray) and result.ndim and not any(result is a for a in args):
-            tracing = internals.is_tracing()
-            # Data pipelines make small arrays by the million.
-            if tracing or result.nbytes > 1 << 16:
-                recorder = session.current.recorder
-                recorder.host_origins.add(result, recorder.here(), tracing)
+            _note(result)
         return result
 
     return noting
+
+
+class _Grid:
+    def __init__(self, grid: Any) -> None:
+        self._grid = grid
+
+    def __getitem__(self, slices: Any) -> Any:
+        grids = self._grid[slices]
+        # It is unpacked into one array for each axis.
+        for axis in grids if isinstance(slices, tuple) else [grids]:
+            _note(axis)
+        return grids
+
+
+def _note(array: Any) -> None:
+    tracing = internals.is_tracing()
+    # Data pipelines make small arrays by the million.
+    if tracing or array.nbytes > 1 << 16:
+        recorder = session.current.recorder
+        recorder.host_origins.add(array, recorder.here(), tracing)
 
 
 def _as_shape(size: Any) -> tuple[int, ...]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import enum
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import functools
+import linecache
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..record import Frame
@@ -57,15 +59,29 @@ class Syntax:
         ]
         return around[-1] if around else None  # `ast.walk` goes breadth first.
 
+    def conditions_around(self, frame: Frame) -> list[int]:
+        """The lines of the branches that decide whether this runs, within its function."""
+        lines, node = [], self.node_at(frame)
+        while node in self.parents and not isinstance(node, _SCOPES):
+            child, node = node, self.parents[node]
+            if isinstance(node, ast.If | ast.IfExp | ast.Match) and child is not getattr(
+                node, "test", None
+            ):
+                lines.append(node.lineno)
+        return lines
+
     def scope_of(self, node: ast.AST) -> ast.AST:
         while not isinstance(node := self.parents[node], _SCOPES):
             pass
         return node
 
 
-def influence_of(
-    reading: Reading, stack: Sequence[Frame], syntax_of: Callable[[str], Syntax]
-) -> Influence:
+@functools.cache
+def syntax_of(path: str) -> Syntax:
+    return Syntax(ast.parse("".join(linecache.getlines(path))))
+
+
+def influence_of(reading: Reading, stack: Sequence[Frame]) -> Influence:
     """Follow a value read at the top of `stack` through assignments and returns."""
     influence = Influence()
     sets_sizes = reading is Reading.INTEGER

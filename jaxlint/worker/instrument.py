@@ -105,12 +105,13 @@ def _call(method: str, like: ast.AST, *args: ast.expr) -> ast.expr:
 
 
 def _facts(loop: ast.For | ast.While) -> list[ast.expr]:
-    """Whether the loop can end early, whether it fills a container, and the lists it grows."""
+    """Whether a turn can end early, whether it fills a container, and the lists it grows."""
     nodes = list(_within(loop))
     inner_loops = [node for node in nodes if isinstance(node, ast.For | ast.While)]
     in_inner_loops = {node for inner in inner_loops for node in _within(inner)}
     exits_early = any(
-        isinstance(node, ast.Return) or (isinstance(node, ast.Break) and node not in in_inner_loops)
+        isinstance(node, ast.Return)
+        or (isinstance(node, ast.Break | ast.Continue) and node not in in_inner_loops)
         for node in nodes
     )
     stores = any(

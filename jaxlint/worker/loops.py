@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import math
 import operator
 import sys
 import threading
@@ -14,6 +15,8 @@ from typing import Any
 
 from ..record import Differentiation, Equation
 from . import internals
+from .influence import syntax_of
+from .project import position
 from .recorder import Recorder
 from .values import Values
 
@@ -24,6 +27,7 @@ BUDGET_FOR_BUILDING = 20_000
 BUDGET_FOR_OTHERS = 1_000
 # A loop whose shapes keep changing never stops adding programs.
 BUDGET_WHILE_CHANGING = 30_000
+BUDGET_FOR_COUNTING = 40_000
 MOST_ITEMS_PADDED = 1024
 LONGEST_LIST_RUN_WHOLE = 16
 
@@ -96,9 +100,9 @@ class Loops:
                 has_last = remaining is not None and isinstance(items, range | list | tuple)
                 loop.cut(remaining - 1 if remaining and has_last else remaining)
                 if has_last:
-                    position = self.values.position
+                    before = self.values.position
                     yield items[-1]
-                    self.values.mark_stale(position)
+                    self.values.mark_stale(before)
                 return
 
 
@@ -121,6 +125,8 @@ class _Loop:
         self._loops = loops
         self._exits_early, self._builds = exits_early, stores or bool(lists)
         self._lists = list(_evaluate_lists(lists, frame)) if loops.may_cut() else []
+        self._place = position(frame)
+        self._conditional: dict[int, bool] = {}
         self._values_before = loops.values.position
         self._turns = -1
         self._first = self._previous = self._latest = self._mark()
@@ -137,7 +143,7 @@ class _Loop:
             return False
         if self._latest.programs > self._previous.programs:
             return spent > BUDGET_WHILE_CHANGING
-        if (remaining is None or self._exits_early) and self._is_counting_gradients():
+        if self._is_counting_gradients(remaining, spent):
             return False
         takes_steps = self._latest.steps > self._previous.steps
         if takes_steps and (remaining is None or not self._builds):
@@ -151,22 +157,41 @@ class _Loop:
         loops.cuts += 1
         loops.values.mark_stale(self._values_before)
         for call, times in loops.eager_calls[self._previous.eager_calls :]:
-            if skipped is None or self._exits_early:
-                call.open_ended = True
-            else:
+            if skipped is not None and self._runs_on_every_turn(call):
                 loops.count_eager(call, times * skipped)
+        for call, _ in loops.eager_calls[self._first.eager_calls :]:
+            call.open_ended |= skipped is None or not self._runs_on_every_turn(call)
         for items, length in zip(self._lists, self._previous.list_lengths, strict=True):
             latest = items[length:]
             if skipped and len(latest) * skipped <= MOST_ITEMS_PADDED:
                 items.extend(latest * skipped)
 
-    def _is_counting_gradients(self) -> bool:
-        if self._latest.eager_calls == self._previous.eager_calls:
-            return False
+    def _is_counting_gradients(self, remaining: int | None, spent: int) -> bool:
+        """Where the calls in skipped turns cannot be worked out, go on and count them."""
         counts = collections.Counter[int]()
         for call, times in self._loops.eager_calls[self._first.eager_calls :]:
-            counts[call.site] += times
-        return max(counts.values()) < self._loops.gradients_to_count
+            is_regular = self._runs_on_every_turn(call)
+            if remaining is None if is_regular else spent < BUDGET_FOR_COUNTING:
+                counts[call.site] += times
+        is_idle = self._latest.eager_calls == self._previous.eager_calls
+        if is_idle and spent >= BUDGET_FOR_COUNTING:
+            return False
+        return min(counts.values(), default=math.inf) < self._loops.gradients_to_count
+
+    def _runs_on_every_turn(self, call: Differentiation) -> bool:
+        if call.site not in self._conditional:
+            self._conditional[call.site] = any(self._conditions(call))
+        return not (self._exits_early or self._conditional[call.site])
+
+    def _conditions(self, call: Differentiation) -> Iterator[int]:
+        """The lines of the branches between this loop and a call."""
+        loop = self._place
+        for frame in self._loops.recorder.frames_at(call.site):
+            lines = syntax_of(frame.path).conditions_around(frame)
+            if (frame.path, frame.function) == (loop.path, loop.function):
+                yield from (line for line in lines if line > loop.line)
+                return
+            yield from lines
 
     def _mark(self) -> _Mark:
         loops = self._loops

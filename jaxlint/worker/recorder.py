@@ -21,6 +21,7 @@ from ..record import (
     Constant,
     Entry,
     Equation,
+    Frame,
     Guess,
     PolicyNames,
     Record,
@@ -90,6 +91,9 @@ class Recorder:
 
     def functions_seen(self) -> set[tuple[str, str]]:
         return {(f.path, f.function) for site in self._sites.items for f in site.frames}
+
+    def frames_at(self, site: int) -> tuple[Frame, ...]:
+        return self._sites.items[site].frames
 
     def lines_seen(self, path: str) -> set[int]:
         sites = self._sites.items

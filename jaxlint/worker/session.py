@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from types import CodeType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -20,6 +21,8 @@ class Session:
     guesses: Guesses
     loops: Loops
     returns: Returns
+    # Functions given to a missing package, which might have called them, and its name.
+    handed_over: dict[CodeType, str] = field(default_factory=dict)
     # True while tests run for real, and are only watched.
     computes: bool = False
 

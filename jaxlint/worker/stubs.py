@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import inspect
 import linecache
 import sys
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from typing import Any, NoReturn
 
 from .. import libraries
 from . import session, standins
+from .influence import Reading
 
 ITEMS_IN_A_STUB = 2
 
@@ -45,13 +47,15 @@ class Stub:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         package = self._stub_name.partition(".")[0]
-        is_stubbed_anyway = libraries.is_within(self._stub_name, libraries.ALWAYS_STUBBED)
-        if package in libraries.JAX_PACKAGES | libraries.LAUNCHERS and not is_stubbed_anyway:
+        if package in libraries.JAX_PACKAGES | libraries.LAUNCHERS and self._is_missing():
             # It can be imported and left unused, but to skip a call would hide JAX work.
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
         session.current.loops.work += 1
         if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]):
             return args[0]
+        for function in filter(inspect.isfunction, (*args, *kwargs.values())):
+            if self._is_missing():
+                session.current.handed_over[function.__code__] = package
         # Data that passes through, as it does through `tfds.as_numpy`, keeps its origin.
         passed = (arg for arg in args[:1] if isinstance(arg, Stub) and arg._is_result)
         return next(passed, Stub(self._stub_name, is_result=True))
@@ -84,7 +88,13 @@ class Stub:
         raise TypeError("a stand-in has no length") from StubUsedAsData(self._stub_name)
 
     def __bool__(self) -> bool:
+        if self._is_missing():
+            session.current.guesses.account_for(Reading.TRUTH)
         return True
+
+    def _is_missing(self) -> bool:
+        """Whether it stands for a package that jaxlint would have run, had it been installed."""
+        return not libraries.is_within(self._stub_name, libraries.ALWAYS_STUBBED)
 
     def __exit__(self, *_exception: Any) -> None:
         """Exceptions pass through."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import sys
 import weakref
@@ -31,6 +32,7 @@ _NAMED_POLICIES = {
 
 # For each linearised jaxpr whose backward pass may yet run: its call, and whether it has run.
 _pullbacks: weakref.WeakKeyDictionary[Any, tuple[int, bool]] = weakref.WeakKeyDictionary()
+_within_gradient = contextvars.ContextVar("within_gradient", default=False)
 
 
 def install() -> None:
@@ -68,10 +70,17 @@ def variables_of(values: Iterable[Any]) -> tuple[int, ...]:
 
 def _run_differentiation(index: int, function: Callable[[], Any], counts: bool = True) -> Any:
     current = session.current
-    with current.recorder.tagged(index):
-        result = function()
     call = current.recorder.calls[index]
-    if counts and isinstance(call, Differentiation) and not internals.is_staging():
+    assert isinstance(call, Differentiation)
+    # The passes of a Hessian are one call. A lone `jvp` is none, but a gradient inside it is.
+    is_nested = _within_gradient.get()
+    token = _within_gradient.set(is_nested or call.api != "jvp")
+    try:
+        with current.recorder.tagged(index):
+            result = function()
+    finally:
+        _within_gradient.reset(token)
+    if counts and not is_nested and call.api != "jvp" and not internals.is_staging():
         current.loops.count_eager(call)
     return result
 

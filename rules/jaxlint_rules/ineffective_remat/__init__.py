@@ -38,9 +38,10 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
         site = graph.site(made[-1].site) if made else checkpoint
         if is_users(site) and remat.is_whole_backward_pass(graph, checkpoint, gradients[calls[0]]):
             gradient = graph.site(calls[0].site).frames[:1]
+            written = remat_source.sole_framework_checkpoint(context.sources, checkpoint)
             yield Hazard(
                 WHOLE_FUNCTION,
-                at=site.frames[0],
+                at=written if written and site.libraries else site.frames[0],
                 witness=checkpoint,
                 labels=tuple(Label(at, "differentiated here") for at in gradient),
                 note="the backward pass starts by recomputing every residual and holds them all",

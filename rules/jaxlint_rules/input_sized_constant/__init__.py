@@ -65,8 +65,10 @@ def _hazard(
     largest, total = arrays[0], sum(array.nbytes for array in arrays)
     what = f"this {largest.value.type} array" if len(arrays) == 1 else f"{len(arrays)} arrays"
     verb = "is" if len(arrays) == 1 else "are"
-    name = program.params.get("name") or largest.holder.params.get("name") or "<unknown>"
-    function = f"`{name}`" if name.isidentifier() else "the compiled function"
+    names = (op.params.get("name", "") for op in (program, largest.holder))
+    # Some wrappers compile the function under a name of their own.
+    running = {frame.function for frame in largest.reader.frames if frame.function.isidentifier()}
+    function = next((f"`{name}`" for name in names if name in running), "the compiled function")
     growth = ", and grows with the input" if largest in growing and len(arrays) == 1 else ""
     labels = [Label(_place(a)[0], f"{a.value.type}, {format_bytes(a.nbytes)}") for a in arrays[1:]]
     if largest.made_at and not largest.constant.made_while_tracing:

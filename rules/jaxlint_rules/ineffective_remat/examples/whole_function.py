@@ -21,7 +21,8 @@ jax.grad(jax.jit(jax.checkpoint(loss)))(weights, x)  # finding
 per_row = jax.vmap(jax.checkpoint(loss), in_axes=(None, 0))  # finding
 jax.jit(jax.grad(lambda weights: per_row(weights, x).mean()))(weights)
 
-eqx.filter_jit(eqx.filter_grad(eqx.filter_checkpoint(loss)))(weights, x)  # finding
+filtered = eqx.filter_checkpoint(loss)  # finding
+eqx.filter_jit(eqx.filter_grad(filtered))(weights, x)
 
 
 @jax.jit

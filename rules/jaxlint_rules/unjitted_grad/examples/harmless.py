@@ -34,3 +34,8 @@ jax.grad(jnp.sum)(table)
 for _ in range(30):
     jax.jvp(residual, (1.0,), (1.0,))
     check_grads(residual, (1.0,), order=1, modes=["rev"], atol=1e9)
+
+# Only the first few turns are eager.
+fast = jax.jit(jax.grad(residual))
+for step in range(1000):
+    slope = jax.grad(residual)(1.0) if step < 5 else fast(1.0)

@@ -38,3 +38,9 @@ rows = []
 for row in jnp.eye(100):
     rows.append(pull_back(row)[0])
 assert jnp.stack(rows).reshape(100, 100).shape == (100, 100)
+
+fast = jax.jit(jax.grad(bowl))
+for step in range(5000):
+    p -= 0.1 * fast(p)
+    if step % 10 == 0:
+        jax.hessian(bowl)(p)  # finding

@@ -41,3 +41,14 @@ jnp.where(image > 0, image, jnp.zeros_like(image))
 border = np.zeros((1024, 1024))
 border[0] = 1
 jnp.where(image > 0, image, border)
+
+
+class Grid:
+    def __init__(self, side):
+        self.rows, self.columns = jnp.arange(side)[:, None], jnp.arange(side)
+
+    def lower_half(self):
+        return jnp.where(self.rows > 3, self.columns, 0)
+
+
+Grid(128).lower_half()
