@@ -24,7 +24,7 @@ def find_files(paths: Sequence[Path], projects: Projects) -> list[Path]:
             raise JaxlintError(f"{path}: no such file or folder")
         if path.is_dir():
             found.update(_files_under(path.resolve()))
-        elif path.suffix in SUFFIXES or _has_python_shebang(path):
+        elif path.suffix.lower() in SUFFIXES or _has_python_shebang(path):
             found.add(path.resolve())
         else:
             raise JaxlintError(f"{path}: not a Python file or a notebook")
@@ -46,7 +46,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
             continue
         if name.endswith("/") and not _is_foreign(path):  # A repository inside this one.
             yield from _files_under(path)
-        elif name.endswith(SUFFIXES) and path.is_file():
+        elif name.lower().endswith(SUFFIXES) and path.is_file():
             yield path.resolve()
 
 
@@ -74,7 +74,11 @@ def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
             if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
                 listed = (path / ".git").exists() and _listed_by_git(path)
                 yield from _files_under(path) if listed else _walk(path, ignores)
-        elif path.suffix in SUFFIXES and path.is_file() and not _is_ignored(path, "", ignores):
+        elif (
+            path.suffix.lower() in SUFFIXES
+            and path.is_file()
+            and not _is_ignored(path, "", ignores)
+        ):
             yield path.resolve()
 
 

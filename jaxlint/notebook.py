@@ -46,7 +46,9 @@ def read_notebook(content: bytes) -> Notebook:
         lines: list[str] = []
         cells = []
         for number, raw in enumerate(raw_cells, start=1):
-            if raw.get("cell_type") == "code":
+            if raw.get("cell_type") not in ("code", "markdown", "raw"):
+                raise ValueError(f"cell {number} has no known type")
+            if raw["cell_type"] == "code":
                 written = re.split(r"\r\n|\r|\n", "".join(raw.get("source") or ()))
                 python, problem = _as_python(written)
                 span = range(len(lines) + 1, len(lines) + len(python) + 1)
@@ -78,6 +80,9 @@ def _as_python(written: list[str]) -> tuple[list[str], SyntaxError | None]:
         if not re.match(_RUNS_PYTHON, lines[first].lstrip()[2:]):
             return blank, None
         lines[first] = ""
+    # IPython takes the first line's indentation off the whole cell.
+    indent = lines[first][: len(lines[first]) - len(lines[first].lstrip())]
+    lines = [line.removeprefix(indent) for line in lines]
     # Only a line that Python rejects is replaced, since `%` or `!=` can begin a continued line.
     while (error := _syntax_error(lines)) is not None:
         index = min(error.lineno or 1, len(lines)) - 1

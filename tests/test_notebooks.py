@@ -37,13 +37,13 @@ def test_findings_name_the_cell_and_line(project, capsys):
 
 def test_a_bad_cell_costs_only_what_depends_on_it(project):
     project.write("a.ipynb", notebook("import jax.numpy as jnp", "\nx = = 1", WIDE, "\n\n1 / 0"))
-    project.write("b.ipynb", "{not json")
+    project.write("b.IPYNB", "{not json")
     project.write("c.ipynb", notebook("x <- c(1)[[", kernelspec={"language": "R"}))
     report = project.lint()
     assert [(f.rule, f.path, f.location.cell, f.line) for f in report.findings] == [
         ("syntax-error", "a.ipynb", 2, 2),
         ("where-broadcast", "a.ipynb", 3, 1),
-        ("syntax-error", "b.ipynb", None, 1),
+        ("syntax-error", "b.IPYNB", None, 1),
     ]
     assert [file.status for file in report.files] == ["partial", "error", "skipped"]
     assert "stopped at cell 4, line 3: ZeroDivisionError" in report.files[0].reason
@@ -59,6 +59,7 @@ def test_a_bad_cell_costs_only_what_depends_on_it(project):
         ("%time ! cp a b\npip install jax", "pass\npass"),
         ("%time y = f(x)", "0;    y = f(x)"),
         ("time = 1\ntimeit -n 5 f(x)", "time = 1\n0;          f(x)"),
+        ("  x = 1\n  y = 2", "x = 1\ny = 2"),
         ("", ""),
     ],
 )

@@ -28,7 +28,7 @@ class SourceFile:
         self.problem: OSError | SyntaxError | None = None
         self.notebook: Notebook | None = None
         try:
-            if path.suffix == ".ipynb":
+            if path.suffix.lower() == ".ipynb":
                 self.notebook = read_notebook(path.read_bytes())
                 self.text = self.notebook.text
             else:

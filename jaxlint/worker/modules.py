@@ -34,7 +34,7 @@ class ProjectFile:
         self._path = job.path
         self._statements: list[ast.stmt] = []
         folder, filename = os.path.split(job.path)
-        is_notebook = filename.endswith(".ipynb")
+        is_notebook = filename.lower().endswith(".ipynb")
         top, packages = (folder, []) if is_notebook else _package_of(folder)
         # The rest come last, so that a checkout of a library never hides the installed one.
         sys.path.insert(0, top)
