@@ -109,20 +109,20 @@ class _Run:
             settings = self._overridden(stored)
             plans = plan_project(files, settings, self._sources, unconfined)
             self._plans += plans
-            if modules := [
-                plan.source for plan in plans if plan.source.path in named and plan.is_library
-            ]:
-                folder = settings.root if is_marked_root(settings.root) else modules[0].package_root
-                neighbours = find_files([folder], projects)
-                scripts = {
-                    script
-                    for module in modules
-                    for script in scripts_that_reach(
-                        module.path, neighbours, settings, self._sources
-                    )
-                }
-                extra = sorted(scripts.difference(files))
-                self._entry_points += plan_project(extra, settings, self._sources, unconfined)
+            modules = [p.source for p in plans if p.source.path in named and p.is_library]
+            scripts = self._scripts_using(modules, settings, projects).difference(files)
+            self._entry_points += plan_project(sorted(scripts), settings, self._sources, unconfined)
+
+    def _scripts_using(
+        self, modules: list[SourceFile], settings: Settings, projects: Projects
+    ) -> set[Path]:
+        if not modules:
+            return set()
+        # An unmarked root is only the working folder, which may be a home folder.
+        folder = settings.root if is_marked_root(settings.root) else modules[0].package_root
+        files = find_files([folder], projects)
+        found = (scripts_that_reach(m.path, files, settings, self._sources) for m in modules)
+        return {script for scripts in found for script in scripts}
 
     def _check_sources(self) -> None:
         if self._sources_checked:

@@ -113,7 +113,7 @@ def test_linting_one_file_uses_the_scripts_that_reach_it(project):
     project.configure("")
     project.write("lib/layers.py", WIDE)
     project.write("lib/model.py", "from lib.layers import wide\ndef run():\n    wide(11)\n")
-    project.write("train.py", f"{WIDE}from lib import model\nmodel.run()\nwide(5)\n")
+    project.write("train.py", f"{WIDE}from lib import model\n{GUARD}result = model.run(), wide(5)")
     project.write("unrelated.py", "import os, jax\nos._exit(3)  # layers")
     report = project.lint("lib/layers.py")
     assert [(file.path, file.status) for file in report.files] == [("lib/layers.py", "traced")]

@@ -44,14 +44,12 @@ def functions_defined(source: SourceFile) -> list[ast.FunctionDef | ast.ClassDef
 
 def only_defines(source: SourceFile) -> bool:
     """Whether the top level is imports, definitions and assignments, with no call for effect."""
-    return (
-        bool(functions_defined(source))
-        and not source.notebook
-        and not any(
-            isinstance(s, ast.For | ast.While | ast.With)
-            or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
-            for s in _run_on_import(source.tree)
-        )
+    if source.notebook or has_main_guard(source) or not functions_defined(source):
+        return False
+    return not any(
+        isinstance(s, ast.For | ast.While | ast.With)
+        or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
+        for s in _run_on_import(source.tree)
     )
 
 
