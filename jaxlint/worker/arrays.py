@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from . import internals, session
+from . import internals, run_state
 from .hollow import made_up
 from .influence import Reading
 
@@ -164,7 +164,7 @@ class ShapeOnlyArray(_Array):
     def _read(self, reading: Reading) -> Any:
         if _is_key(self):
             raise TypeError("JAX array with PRNGKey dtype cannot be converted to a NumPy array.")
-        return session.current.guesses.read(self, reading)
+        return run_state.current.guesses.read(self, reading)
 
 
 class _Rows:
@@ -193,7 +193,7 @@ def new_array(shape: Any, dtype: Any) -> ShapeOnlyArray:
 
 
 def array_of_type(aval: Any) -> ShapeOnlyArray:
-    return ShapeOnlyArray(aval, session.current.recorder.new_variable(aval))
+    return ShapeOnlyArray(aval, run_state.current.recorder.new_variable(aval))
 
 
 @functools.cache

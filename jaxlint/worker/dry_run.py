@@ -14,9 +14,9 @@ from typing import Any, NoReturn
 import jax
 
 from ..record import Entry, Evidence, Job, Outcome, Record, Stop
-from . import execution, instrument, internals, selftest, session, stops, tracing, transformations
+from . import execution, instrument, internals, run_state, selftest, stops, tracing, transformations
 from .arrays import new_array
-from .assembly import start_session
+from .assembly import start_run
 from .imports import ProjectImports
 from .modules import ProjectFile
 from .project import locate, position
@@ -35,7 +35,7 @@ class _TrialTooSlow(BaseException):
 def prepare() -> str | None:
     """Turn this process's JAX into one that computes nothing. Returns why not, on failure."""
     try:
-        recorder = start_session(Job("", os.devnull, as_script=False))
+        recorder = start_run(Job("", os.devnull, as_script=False))
         with internals.backend_forbidden():
             execution.install()
             transformations.install()
@@ -53,9 +53,9 @@ class DryRun:
     ) -> None:
         """Without `dry`, JAX is as it came, and only targets are traced, by `make_jaxpr`."""
         self._job, self._error_log, self._finish, self._dry = job, error_log, finish, dry
-        self._recorder = start_session(job)
+        self._recorder = start_run(job)
         self._outcome = Outcome()
-        session.current.loops.enabled = dry
+        run_state.current.loops.enabled = dry
 
     def run(self) -> Outcome:
         job, recorder = self._job, self._recorder
@@ -112,7 +112,7 @@ class DryRun:
     def _execute(self, entry: Entry) -> None:
         self._file.execute()
         seen = self._recorder.functions_seen()
-        for code, package in session.current.handed_over.items():
+        for code, package in run_state.current.handed_over.items():
             is_ours = self._recorder.project.owns(code.co_filename) and code.co_name.isidentifier()
             if self._job.as_script and is_ours and (code.co_filename, code.co_name) not in seen:
                 cause = f"`{code.co_name}` is left for `{package}` to call, which is not installed"
@@ -129,7 +129,7 @@ class DryRun:
         except BaseException as error:
             entry.stop = stops.explain(error, self._recorder.project, self._error_log)
             if entry.stop and not self._outcome.suspect_branch:
-                self._outcome.suspect_branch = session.current.guesses.suspect_branch()
+                self._outcome.suspect_branch = run_state.current.guesses.suspect_branch()
         return entry
 
     def _call_declared(self, text: str, _entry: Entry) -> None:

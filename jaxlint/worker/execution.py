@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from . import arrays, host_numpy, internals, session
+from . import arrays, host_numpy, internals, run_state
 from .arrays import ShapeOnlyArray
 
 
@@ -20,7 +20,7 @@ def install() -> None:
 
 
 def _process(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any:
-    current = session.current
+    current = run_state.current
     types = internals.result_types(primitive, args, params)
     jaxprs = internals.sub_jaxprs(primitive, params)
     event = current.recorder.add_event(primitive.name, args, types, jaxprs, params)

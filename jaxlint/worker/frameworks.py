@@ -11,7 +11,7 @@ from typing import Any
 import jax
 
 from ..record import Initialisation
-from . import command_lines, internals, patches, session
+from . import command_lines, internals, patches, run_state
 from .patches import Function, Wrapper
 from .standins import downloads
 from .transformations import variables_of
@@ -33,7 +33,7 @@ def watch(hooks: Sequence[Hook]) -> None:
 
 @contextlib.contextmanager
 def _initialising(framework: str) -> Iterator[Initialisation]:
-    current = session.current
+    current = run_state.current
     call = Initialisation(current.recorder.here(), framework, not internals.is_staging())
     with current.recorder.tagged(current.recorder.add_call(call)), current.loops.uncut():
         yield call
@@ -75,7 +75,7 @@ def _lenient_comparison(compare: Function) -> Function:
         try:
             compare(*args, **kwargs)
         except AssertionError:
-            if not (session.current.guesses.made_up or session.current.loops.cuts):
+            if not (run_state.current.guesses.made_up or run_state.current.loops.cuts):
                 raise
 
     return lenient

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from . import session
+from . import run_state
 from .influence import Reading
 
 SMALLEST_HOLLOW = 64 << 20
@@ -34,7 +34,7 @@ class HollowArray(np.ndarray[Any, Any]):
             element = np.asarray(getattr(ufunc, method)(*samples, **kwargs)).flat[0]
         if not shape:
             is_integer = isinstance(element, np.integer)
-            session.current.guesses.account_for(Reading.INTEGER if is_integer else Reading.NUMBER)
+            run_state.current.guesses.account_for(Reading.INTEGER if is_integer else Reading.NUMBER)
             return element
         result = repeat(element, shape)
         result.is_uniform = all(np.isscalar(x) or is_uniform(x) for x in inputs)
@@ -42,7 +42,7 @@ class HollowArray(np.ndarray[Any, Any]):
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function.__name__ in _SIZED_BY_VALUES and not (function is np.where and args[1:]):
-            session.current.guesses.distrust_what_follows()
+            run_state.current.guesses.distrust_what_follows()
         if function in (np.concatenate, np.stack) and set(kwargs) <= {"axis"}:
             parts = [np.asarray(part) for part in args[0]]
             axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
@@ -57,7 +57,7 @@ class HollowArray(np.ndarray[Any, Any]):
         if isinstance(index, np.ndarray) and index.dtype.kind in "iu":
             return repeat(_first(self), index.shape + self.shape[1:])
         if isinstance(index, HollowArray) and index.dtype == bool:
-            session.current.guesses.distrust_what_follows()
+            run_state.current.guesses.distrust_what_follows()
         return super().__getitem__(index)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -78,7 +78,7 @@ class HollowArray(np.ndarray[Any, Any]):
 
 def is_large(shape: Sequence[int], dtype: Any) -> bool:
     """Whether an array is too large to be worth making for a dry run."""
-    if session.current.computes:
+    if run_state.current.computes:
         return False
     return math.prod(map(int, shape)) * int(np.dtype(dtype).itemsize) >= SMALLEST_HOLLOW
 
@@ -93,7 +93,7 @@ def repeat(element: Any, shape: Sequence[int]) -> Any:
 
 def made_up(shape: Sequence[int], dtype: Any) -> Any:
     """Ones are safe to divide by; as indices, only zeros are always in range."""
-    session.current.guesses.made_up += 1
+    run_state.current.guesses.made_up += 1
     is_indices = len(shape) > 0 and np.dtype(dtype).kind in "iu"
     return repeat((np.zeros if is_indices else np.ones)((), dtype), shape)
 

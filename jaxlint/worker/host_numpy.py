@@ -13,7 +13,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from . import internals, session, transformations
+from . import internals, run_state, transformations
 from .arrays import ShapeOnlyArray
 from .hollow import SMALLEST_HOLLOW, HollowArray, is_large, is_uniform, made_up, repeat
 from .standins import files
@@ -101,7 +101,7 @@ def _note(array: Any) -> None:
     tracing = internals.is_tracing()
     # Data pipelines make small arrays by the million.
     if tracing or array.nbytes > 1 << 16:
-        recorder = session.current.recorder
+        recorder = run_state.current.recorder
         recorder.host_origins.add(array, recorder.here(), tracing)
 
 
@@ -155,7 +155,7 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _load(*args: Any, **kwargs: Any) -> Any:
-    return (np.load if session.current.computes else files.load)(*args, **kwargs)
+    return (np.load if run_state.current.computes else files.load)(*args, **kwargs)
 
 
 def _where(*operands: Any) -> Any:
@@ -171,7 +171,7 @@ def _where(*operands: Any) -> Any:
     if outgrows or any(np.size(x) > 1 and is_uniform(x) for x in arrays[1:]):
         with transformations.where_call(operands, for_jax=False):
             result_type = jax.ShapeDtypeStruct(shape, dtype)
-            session.current.recorder.add_event("numpy.where", (), [result_type])
+            run_state.current.recorder.add_event("numpy.where", (), [result_type])
     return result
 
 
@@ -201,7 +201,7 @@ def _sampler(function: Callable[..., Any], position: int) -> Callable[..., Any]:
             small_kwargs = {name: value for name, value in kwargs.items() if name != "size"}
             element = np.asarray(function(*small_args, **small_kwargs), kwargs.get("dtype"))
             if is_large(_as_shape(size), element.dtype):
-                session.current.guesses.made_up += 1
+                run_state.current.guesses.made_up += 1
                 return repeat(element.flat[0], _as_shape(size))
         return function(*args, **kwargs)
 

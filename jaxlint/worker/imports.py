@@ -15,7 +15,7 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from .. import libraries
-from . import frameworks, host_numpy, instrument, session
+from . import frameworks, host_numpy, instrument, run_state
 from .project import Project
 from .stubs import Stub, module_view
 
@@ -64,7 +64,7 @@ class ProjectImports:
         finally:
             if self._dry and not level:
                 frameworks.watch(frameworks.FOR_SCRIPTS)
-                session.current.returns.replace_in_libraries()
+                run_state.current.returns.replace_in_libraries()
 
     def _import_for_project(self, name: str, fromlist: Sequence[str], importer: FrameType) -> Any:
         package = name.partition(".")[0]

@@ -19,12 +19,12 @@ from . import (
     host_numpy,
     internals,
     patches,
-    session,
+    run_state,
     tracing,
     transformations,
 )
 from .arrays import array_of_type
-from .assembly import start_session
+from .assembly import start_run
 from .project import Project
 from .recorder import Recorder
 
@@ -59,20 +59,20 @@ def record_compilations(project: Project) -> Iterator[Recorder]:
     """Note each program that JAX compiles, while everything runs for real."""
     with _recording(project, lambda: internals.wrap_compilation(_note_program)) as recorder:
         recorder.entries.append(Entry("observed", "the tests", 0))
-        session.current.computes = True
+        run_state.current.computes = True
         yield recorder
 
 
 def _note_program(name: str, jaxpr: Any) -> None:
     inputs: Sequence[Any] = [jax.ShapeDtypeStruct((), bool)] * len(jaxpr.in_avals)
-    session.current.recorder.add_event("jit", inputs, jaxpr.out_avals, [jaxpr], {"name": name})
+    run_state.current.recorder.add_event("jit", inputs, jaxpr.out_avals, [jaxpr], {"name": name})
 
 
 @contextlib.contextmanager
 def _recording(project: Project, install: Callable[[], None]) -> Iterator[Recorder]:
-    outer = getattr(session, "current", None)
+    outer = getattr(run_state, "current", None)
     with patches.undone_afterwards():
-        recorder = start_session(Job("", project.root, as_script=False), project)
+        recorder = start_run(Job("", project.root, as_script=False), project)
         try:
             install()
             transformations.install()
@@ -83,7 +83,7 @@ def _recording(project: Project, install: Callable[[], None]) -> Iterator[Record
                 yield recorder
         finally:
             if outer is not None:
-                session.current = outer
+                run_state.current = outer
 
 
 @functools.cache

@@ -14,20 +14,20 @@ from collections.abc import Iterator, Sequence
 from types import CodeType, SimpleNamespace
 from typing import Any
 
-from . import session
+from . import run_state
 
 RUNTIME = "__jaxlint__"
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 def install_runtime() -> None:
-    loops = session.current.loops
+    loops = run_state.current.loops
     runtime = SimpleNamespace(
         over=loops.over,
         enter_while=loops.enter_while,
         keep_going=loops.keep_going,
         excuse=_excuse,
-        stated=lambda key: functools.partial(session.current.returns.replacement, key),
+        stated=lambda key: functools.partial(run_state.current.returns.replacement, key),
     )
     setattr(builtins, RUNTIME, runtime)
 
@@ -43,7 +43,7 @@ def compile_statements(
 
 def _excuse(line: int) -> bool:
     """Whether an assertion may have failed only because this is a dry run."""
-    current = session.current
+    current = run_state.current
     place = (sys._getframe(1).f_code.co_filename, line)
     return place in current.guesses.unsure_assertions or current.loops.cuts > 0
 
@@ -67,7 +67,7 @@ class _Instrumenter(ast.NodeTransformer):
         self._scopes.append(node)
         self.generic_visit(node)
         name = ".".join(scope.name for scope in self._scopes)
-        if key := session.current.returns.key_for(self._path, name):
+        if key := run_state.current.returns.key_for(self._path, name):
             node.decorator_list.append(_call("stated", node, ast.Constant(key)))
         self._scopes.pop()
         return node

@@ -11,7 +11,7 @@ from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from .. import libraries
-from . import session, standins
+from . import run_state, standins
 from .influence import Reading
 
 ITEMS_IN_A_STUB = 2
@@ -37,7 +37,7 @@ class Stub:
         if attribute.startswith("_") and attribute != "__version__":
             raise AttributeError(attribute)
         name = f"{self._stub_name}.{attribute}"
-        adapter = None if self._is_result else session.current.returns.for_stub(name)
+        adapter = None if self._is_result else run_state.current.returns.for_stub(name)
         if adapter is None and not self._is_result:
             adapter = standins.find(name)
         if adapter is not None:
@@ -50,12 +50,12 @@ class Stub:
         if package in libraries.JAX_PACKAGES | libraries.LAUNCHERS and self._is_missing():
             # It can be imported and left unused, but to skip a call would hide JAX work.
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
-        session.current.loops.work += 1
+        run_state.current.loops.work += 1
         if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]):
             return args[0]
         for function in filter(inspect.isfunction, (*args, *kwargs.values())):
             if self._is_missing():
-                session.current.handed_over[function.__code__] = package
+                run_state.current.handed_over[function.__code__] = package
         # Data that passes through, as it does through `tfds.as_numpy`, keeps its origin.
         passed = (arg for arg in args[:1] if isinstance(arg, Stub) and arg._is_result)
         return next(passed, Stub(self._stub_name, is_result=True))
@@ -89,7 +89,7 @@ class Stub:
 
     def __bool__(self) -> bool:
         if self._is_missing():
-            session.current.guesses.account_for(Reading.TRUTH)
+            run_state.current.guesses.account_for(Reading.TRUTH)
         return True
 
     def _is_missing(self) -> bool:

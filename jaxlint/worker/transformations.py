@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..record import Checkpoint, CustomVjp, Differentiation, PolicyNames, Where
-from . import internals, patches, session
+from . import internals, patches, run_state
 from .arrays import ShapeOnlyArray
 from .hollow import is_uniform
 from .patches import Function
@@ -55,7 +55,7 @@ def where_call(operands: Sequence[Any], for_jax: bool) -> AbstractContextManager
         dtype = jax.dtypes.canonicalize_dtype(x.dtype) if for_jax else x.dtype
         return jax.ShapeDtypeStruct(x.shape, dtype)
 
-    recorder = session.current.recorder
+    recorder = run_state.current.recorder
     shapes = tuple(array_type(jax.ShapeDtypeStruct(np.shape(x), bool)).shape for x in operands)
     fills = tuple(
         array_type(as_used(x)) if is_uniform(x) and x.size > 1 else None for x in operands
@@ -69,7 +69,7 @@ def variables_of(values: Iterable[Any]) -> tuple[int, ...]:
 
 
 def _run_differentiation(index: int, function: Callable[[], Any], counts: bool = True) -> Any:
-    current = session.current
+    current = run_state.current
     call = current.recorder.calls[index]
     assert isinstance(call, Differentiation)
     # The passes of a Hessian are one call. A lone `jvp` is none, but a gradient inside it is.
@@ -86,7 +86,7 @@ def _run_differentiation(index: int, function: Callable[[], Any], counts: bool =
 
 
 def _new_differentiation() -> tuple[Differentiation, int]:
-    recorder = session.current.recorder
+    recorder = run_state.current.recorder
     api = "jvp"
     for frame in live_frames(sys._getframe()):
         if recorder.project.owns(frame.f_code.co_filename):
@@ -133,13 +133,13 @@ def _checkpoint(checkpoint: Function) -> Function:
     def watched(*args: Any, **kwargs: Any) -> Any:
         if not args and "fun" not in kwargs:
             return functools.partial(watched, **kwargs)
-        recorder = session.current.recorder
+        recorder = run_state.current.recorder
         index = recorder.add_call(Checkpoint(recorder.here()))
         function = checkpoint(*args, **kwargs)
 
         @functools.wraps(function)
         def tagged(*args: Any, **kwargs: Any) -> Any:
-            if recorder is not session.current.recorder:  # Its tag would mean something else now.
+            if recorder is not run_state.current.recorder:  # Its tag would mean something else now.
                 return function(*args, **kwargs)
             with recorder.tagged(index):
                 return function(*args, **kwargs)
@@ -151,7 +151,7 @@ def _checkpoint(checkpoint: Function) -> Function:
 
 def _checkpoint_name(bind: Function) -> Function:
     def watched(*args: Any, **params: Any) -> Any:
-        session.current.recorder.checkpoint_names[str(params["name"])] = None
+        run_state.current.recorder.checkpoint_names[str(params["name"])] = None
         return bind(*args, **params)
 
     return watched
@@ -159,7 +159,7 @@ def _checkpoint_name(bind: Function) -> Function:
 
 def _named_policy(saves: bool, factory: Function) -> Function:
     def watched(*args: Any, **kwargs: Any) -> Any:
-        recorder = session.current.recorder
+        recorder = run_state.current.recorder
         groups = {key: list(value) for key, value in kwargs.items() if key.startswith("names")}
         names = [*args, *(name for group in groups.values() for name in group)]
         policy = factory(*args, **{**kwargs, **groups})
@@ -172,7 +172,7 @@ def _named_policy(saves: bool, factory: Function) -> Function:
 
 def _combined_policy(factory: Function) -> Function:
     def watched(*args: Any, **kwargs: Any) -> Any:
-        policies = session.current.recorder.policies
+        policies = run_state.current.recorder.policies
         policy = factory(*args, **kwargs)
         parts = (*args, *kwargs.values())
         policies[policy] = tuple(named for part in parts for named in policies.get(part, ()))
@@ -183,7 +183,7 @@ def _combined_policy(factory: Function) -> Function:
 
 def _custom_vjp(call: Function) -> Function:
     def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
-        recorder = session.current.recorder
+        recorder = run_state.current.recorder
         name = getattr(self, "__name__", "the function")
         with recorder.tagged(recorder.add_call(CustomVjp(recorder.here(), name))):
             return call(self, *args, **kwargs)
@@ -193,7 +193,7 @@ def _custom_vjp(call: Function) -> Function:
 
 def _where(where: Function) -> Function:
     def watched(*args: Any, **kwargs: Any) -> Any:
-        by_project = session.current.recorder.project.owns(sys._getframe(1).f_code.co_filename)
+        by_project = run_state.current.recorder.project.owns(sys._getframe(1).f_code.co_filename)
         are_arrays = all(hasattr(x, "shape") or np.isscalar(x) for x in args)
         if not (by_project and len(args) == 3 and are_arrays):
             return where(*args, **kwargs)

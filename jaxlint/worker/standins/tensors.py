@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import numpy as np
 
-from .. import session
+from .. import run_state
 from ..hollow import made_up
 
 _Item = TypeVar("_Item")
@@ -87,7 +87,7 @@ class Repeated(Generic[_Item]):
         if self._position == self._count:
             raise StopIteration
         self._position += 1
-        session.current.loops.work += self._count is None
+        run_state.current.loops.work += self._count is None
         return self._make(self._position - 1)
 
     next = get_next = __next__

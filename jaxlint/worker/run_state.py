@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Session:
+class RunState:
     recorder: Recorder
     values: Values
     guesses: Guesses
@@ -27,4 +27,4 @@ class Session:
     computes: bool = False
 
 
-current: Session
+current: RunState
