@@ -206,6 +206,10 @@ def results(lint_scripts):
     scripts = {name: REQUIRE + text for name, text in FAITHFUL.items()}
     scripts |= {name: text for name, (text, _, _) in STOPPED.items()} | GUESSED | TRUSTED
     scripts["x64_too_late"] = X64
+    scripts["eager_gradients"] = (
+        "f = lambda x: jnp.sin(x) * x\nfor _ in range(30):\n"
+        "    jax.grad(f)(1.0)\n    jax.grad(jax.jit(f))(1.0)"
+    )
     scripts["counts"] = "f = jax.jit(jax.hessian(jnp.sin))\nfor x in (1.0, 2.0):\n    f(x)"
     files = {
         "x64.py": X64,
@@ -263,3 +267,9 @@ def test_a_project_module_is_not_mistaken_for_a_data_library(results):
 def test_programs_and_gradients_are_counted_once(results):
     file, _ = results["counts"]
     assert (file.programs, file.gradients) == (1, 1)
+
+
+def test_jax_numpy_functions_are_not_taken_for_the_users_jit(results):
+    plain, jitted = results["eager_gradients"][1]
+    assert plain.note is None
+    assert "a jit inside the gradient" in jitted.note

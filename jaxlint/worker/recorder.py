@@ -221,7 +221,10 @@ class Recorder:
             equations.append(equation)
         outputs = tuple(map(number, jaxpr.outvars))
         name, file = internals.definition_of(jaxpr)
-        by_jax = file.startswith(internals.JAX_FOLDER) and not any(map(self._is_users, equations))
+        # JAX compiles an eager primitive alone, under its name and perhaps the user's traceback.
+        is_primitive = [(e.primitive, e.bodies) for e in equations] == [(name, ())]
+        wraps_users = not is_primitive and any(map(self._is_users, equations))
+        by_jax = file.startswith(internals.JAX_FOLDER) and not wraps_users
         return Body(name, tuple(types), inputs, outputs, tuple(constants), tuple(equations), by_jax)
 
     def _is_users(self, equation: Equation) -> bool:
