@@ -277,12 +277,8 @@ def stack_of(traceback: Any) -> Iterator[tuple[CodeType, int]]:
 
 
 def starts_jit_trace(code: CodeType) -> bool:
-    """Whether this traces or transforms a jit's body.
-
-    Frames beyond it belong to whichever call happened to fill jit's cache.
-    """
-    is_in_jax = code.co_filename.startswith(JAX_FOLDER)
-    return code.co_name.startswith(("_infer_params", "_pjit_")) and is_in_jax
+    """Frames beyond this one belong to whichever call happened to fill jit's cache."""
+    return code.co_name == "_infer_params" and code.co_filename.startswith(JAX_FOLDER)
 
 
 def is_staging() -> bool:
