@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from jaxlint.record import Frame, Shape
 from jaxlint.source import flow
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile, Sources, last_name
 
 _ADDS_AXES = frozenset(
     "atleast_2d atleast_3d broadcast_in_dim broadcast_to expand_dims indices ix_ meshgrid ogrid "
@@ -79,7 +79,9 @@ def _shape_givers(source: SourceFile, node: ast.expr, seen: set[ast.expr]) -> It
     elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
         parts = []
     elif isinstance(node, ast.Call):
-        reduces = _name(node.func) in _REDUCES or any(k.arg == "keepdims" for k in node.keywords)
+        reduces = last_name(node.func) in _REDUCES or any(
+            k.arg == "keepdims" for k in node.keywords
+        )
         parts = [] if reduces else [*parts, *flow.returned_values(source, node)]
     for part in parts:
         yield from _shape_givers(source, part, seen)
@@ -88,18 +90,14 @@ def _shape_givers(source: SourceFile, node: ast.expr, seen: set[ast.expr]) -> It
 def _adds_axes(source: SourceFile, node: ast.expr, markers: frozenset[str]) -> bool:
     if isinstance(node, ast.Subscript):
         indices = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
-        return any(_is(index, None) or _name(index) == "newaxis" for index in indices)
-    if isinstance(node, ast.Call) and _name(node.func) == "reshape":
+        return any(_is(index, None) or last_name(index) == "newaxis" for index in indices)
+    if isinstance(node, ast.Call) and last_name(node.func) == "reshape":
         sizes = [size for arg in node.args for size in getattr(arg, "elts", [arg])]
         return any(_is(size, 1) for size in sizes)
-    return _name(node.func if isinstance(node, ast.Call) else node) in markers and (
+    return last_name(node.func if isinstance(node, ast.Call) else node) in markers and (
         not isinstance(node, ast.Name) or node.id in source.aliases
     )
 
 
 def _is(node: ast.expr, value: object) -> bool:
     return isinstance(node, ast.Constant) and node.value == value
-
-
-def _name(node: ast.expr) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)

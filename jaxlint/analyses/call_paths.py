@@ -10,7 +10,7 @@ from functools import cached_property
 
 from jaxlint.analyses.repetition import calls_with_counts
 from jaxlint.source.callables import Callee, Expression, Resolver
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import SourceFile, last_name
 
 DEEPEST_CALL = 12
 _HOST_ONLY = frozenset("float item print tqdm trange perf_counter time info".split())
@@ -90,18 +90,14 @@ class CallPaths:
         for node in ast.walk(source.tree):
             if isinstance(node, ast.FunctionDef) and not node.decorator_list:
                 loops = (n for n in ast.walk(node) if isinstance(n, ast.For | ast.While))
-                names = (_name(n) for loop in loops for n in ast.walk(loop))
+                names = (last_name(n) for loop in loops for n in ast.walk(loop))
                 if _HOST_ONLY.intersection(names) and node.name not in self._names_used:
                     yield node
 
     @cached_property
     def _names_used(self) -> set[str | None]:
-        return {_name(node) for source in self.files for node in ast.walk(source.tree)}
+        return {last_name(node) for source in self.files for node in ast.walk(source.tree)}
 
 
 def describe_count(count: float) -> str:
     return "in a loop" if math.isinf(count) else f"{int(count):,} times"
-
-
-def _name(node: ast.AST) -> str | None:
-    return getattr(node, "attr", None) or getattr(node, "id", None)

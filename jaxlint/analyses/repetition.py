@@ -8,7 +8,7 @@ import operator
 from collections.abc import Callable, Iterator
 
 from jaxlint.source.callables import Expression, Resolver
-from jaxlint.source.file import Function
+from jaxlint.source.file import Function, last_name
 
 _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -95,7 +95,7 @@ def _length(resolver: Resolver, items: Expression, depth: int = 4) -> float:
         if is_spelled_out or length > 1:
             return length
     if isinstance(node, ast.Call):
-        callee = getattr(node.func, "attr", None) or getattr(node.func, "id", None)
+        callee = last_name(node.func)
         if callee in ("range", "trange"):
             bounds = [number_value(resolver, items.at(arg)) for arg in node.args]
             known = [int(bound) for bound in bounds if bound is not None and abs(bound) < 1e18]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from jaxlint.record import Frame
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, Sources
+from jaxlint.source.file import Function, SourceFile, Sources, last_name
 
 
 def takes_size_from_an_argument(sources: Sources, node: ast.expr, stack: Sequence[Frame]) -> bool:
@@ -42,7 +42,7 @@ def _measured_array(node: ast.AST) -> ast.expr | None:
     if isinstance(node, ast.Attribute) and node.attr in ("shape", "size"):
         return node.value
     if isinstance(node, ast.Call) and node.args:
-        callee = getattr(node.func, "attr", None) or getattr(node.func, "id", "")
+        callee = last_name(node.func)
         if callee in ("len", "shape", "size"):
             return node.args[0]
     return None

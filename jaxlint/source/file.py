@@ -154,6 +154,11 @@ class Sources:
         return self._files[str(path)]
 
 
+def last_name(node: ast.AST) -> str | None:
+    """`where` for both `where` and `jnp.where`."""
+    return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
 def display_path(path: str | Path) -> str:
     return Path(os.path.relpath(path)).as_posix()
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.source.file import Function, SourceFile, last_name
 
 
 def binding_scope(source: SourceFile, name: ast.Name) -> ast.AST | None:
@@ -91,7 +91,7 @@ def returns_of(function: ast.AST) -> list[ast.expr]:
 
 def returned_values(source: SourceFile, call: ast.Call) -> Iterator[ast.expr]:
     """What a call may return, if it calls a function of this file."""
-    callee = getattr(call.func, "id", None) or getattr(call.func, "attr", None)
+    callee = last_name(call.func)
     if source.qualified_name(call.func) is None:
         for function in source.parents:
             if isinstance(function, ast.FunctionDef) and function.name == callee:

@@ -19,6 +19,7 @@ from .arrays import new_array
 from .assembly import start_run
 from .imports import ProjectImports
 from .modules import ProjectFile
+from .patches import assign
 from .project import locate, position
 from .targets import Annotated, Declared, TargetError
 from .trials import trials
@@ -179,9 +180,5 @@ def _ignore_device_settings() -> None:
     """The dry run stays on this machine's CPU, and leaves the compilation cache alone."""
     update: Callable[[str, Any], None] = jax.config.update
     ignored = ("jax_platforms", "jax_platform_name", "jax_compilation_cache_dir")
-    replacements = [
-        (jax.config, "update", lambda name, val: None if name in ignored else update(name, val)),
-        (jax.distributed, "initialize", lambda *args, **kwargs: None),
-    ]
-    for owner, name, replacement in replacements:
-        setattr(owner, name, replacement)
+    assign(jax.config, "update", lambda name, val: None if name in ignored else update(name, val))
+    assign(jax.distributed, "initialize", lambda *args, **kwargs: None)

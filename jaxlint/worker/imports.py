@@ -7,7 +7,6 @@ import builtins
 import functools
 import importlib
 import importlib.machinery
-import linecache
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -16,6 +15,7 @@ from typing import Any
 
 from .. import libraries
 from . import frameworks, host_numpy, instrument, run_state
+from .influence import syntax_of
 from .project import Project
 from .stubs import Stub, module_view
 
@@ -156,10 +156,9 @@ def _is_optional(importer: FrameType) -> bool:
 
 @functools.cache
 def _guarded(path: str) -> list[range]:
-    tree = ast.parse("".join(linecache.getlines(path)))
     return [
         range(node.lineno, node.handlers[0].lineno)
-        for node in ast.walk(tree)
+        for node in syntax_of(path).parents
         if isinstance(node, ast.Try) and any(map(_recovers_from_import, node.handlers))
     ]
 

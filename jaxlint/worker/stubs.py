@@ -36,14 +36,11 @@ class Stub:
             self._refuse()
         if attribute.startswith("_") and attribute != "__version__":
             raise AttributeError(attribute)
+        if self._is_result:
+            return self  # It is known by the call that made it, which a setting can replace.
         name = f"{self._stub_name}.{attribute}"
-        adapter = None if self._is_result else run_state.current.returns.for_stub(name)
-        if adapter is None and not self._is_result:
-            adapter = standins.find(name)
-        if adapter is not None:
-            return adapter
-        # What a call returned is known by that call, which is what a setting can replace.
-        return self if self._is_result else Stub(name)
+        adapter = run_state.current.returns.for_stub(name) or standins.find(name)
+        return Stub(name) if adapter is None else adapter
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         package = self._stub_name.partition(".")[0]
