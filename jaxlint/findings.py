@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from jaxlint.record import Evidence
 
@@ -52,6 +52,8 @@ class Finding:
     related: tuple[Related, ...] = ()
     note: str | None = None
     help: str | None = None
+    # For the rule's fix. No part of the public interface.
+    facts: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     path = property(lambda self: self.location.path)
     line = property(lambda self: self.location.line)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from jaxlint import registry
 from jaxlint.analyses.call_paths import CallPaths
-from jaxlint.analyses.certainty import entry_of, guess_behind
+from jaxlint.analyses.certainty import Moment, entry_of, guess_behind
 from jaxlint.config import Settings
 from jaxlint.findings import Finding, Location, Related, Report
 from jaxlint.graph import Graph, Op
@@ -148,6 +148,7 @@ class Review:
             related=tuple(Related(self._locate(label.at), label.message) for label in labels),
             note=None if is_trial else hazard.note,
             help=hazard.help,
+            facts=hazard.facts,
         )
         self._keep(finding, hazard.at, settings)
 
@@ -159,13 +160,15 @@ class Review:
             is_suppressed = self._directives[at.path].ignores(finding.rule, at.line, at.end_line)
             self._candidates.append(_Candidate(finding, at, is_suppressed))
 
-    def _origin(self, hazard: Hazard, witness: Op, entry: Entry, graph: Graph) -> str | None:
+    def _origin(
+        self, hazard: Hazard, witness: Op | Moment, entry: Entry, graph: Graph
+    ) -> str | None:
         if entry.evidence == "declared":
             return f"from the target `{entry.label}`"
         if entry.evidence != "observed":
             is_annotated = entry.evidence == "annotated" or entry.unknown_sizes
             return f"from the {'annotations' if is_annotated else 'signature'} of `{entry.label}`"
-        stack = graph.events[witness.event].frames
+        stack = (graph.events[witness.event] if isinstance(witness, Op) else witness).frames
         if hazard.at in stack:
             stack = stack[stack.index(hazard.at) + 1 :] or (hazard.at,)
         return (

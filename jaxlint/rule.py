@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from jaxlint.analyses.call_paths import CallPaths
+from jaxlint.analyses.certainty import Moment
 from jaxlint.findings import Severity
 from jaxlint.graph import Graph, Op, Value
-from jaxlint.record import Frame
+from jaxlint.record import Frame, Record, Variation
 from jaxlint.source.file import Sources
 from jaxlint.units import format_bytes
 
@@ -19,6 +20,7 @@ __all__ = [
     "Hazard",
     "Label",
     "MiB",
+    "Moment",
     "Op",
     "Rule",
     "SourceContext",
@@ -29,6 +31,8 @@ __all__ = [
 ]
 
 MiB = 1 << 20
+# A run that left no record gives None.
+Rerun = Callable[[Sequence[Variation]], list[Record | None]]
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ class Context:
     graph: Graph
     sources: Sources
     thresholds: Mapping[str, int]
+    # Runs the same code again, once for each variation. None where that cannot be done.
+    rerun: Rerun | None = None
 
 
 @dataclass(frozen=True)
@@ -61,13 +67,15 @@ class Hazard:
     message: str
     at: Frame
     help: str
-    # An equation that shows it, if it was traced. Its evidence is worked out from this.
-    witness: Op | None = None
+    # What shows it, if it was traced. Its evidence is worked out from this.
+    witness: Op | Moment | None = None
     bytes: int | None = None
     labels: tuple[Label, ...] = ()
     note: str | None = None
     # The message to use when the shapes are only a trial. None if it depends on their sizes.
     at_any_size: str | None = None
+    # What the rule's fix needs to know besides the place, as JSON would hold it.
+    facts: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

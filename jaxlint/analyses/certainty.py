@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 from jaxlint.graph import Op
-from jaxlint.record import Entry, Guess, Record
+from jaxlint.record import Entry, Frame, Guess, Record
 
 
-def entry_of(record: Record, op: Op) -> Entry:
+@dataclass(frozen=True)
+class Moment:
+    """A point in a run that is no equation: how many events came before it, and the stack."""
+
+    event: int
+    frames: tuple[Frame, ...]
+    # The position of its entry. Entries with no events between them cannot be told apart by those.
+    entry: int | None = None
+
+
+def entry_of(record: Record, op: Op | Moment) -> Entry:
+    if isinstance(op, Moment) and op.entry is not None:
+        return record.entries[op.entry]
     return [entry for entry in record.entries if entry.start <= op.event][-1]
 
 
-def guess_behind(record: Record, op: Op) -> Guess | None:
+def guess_behind(record: Record, op: Op | Moment) -> Guess | None:
     """The made-up value, if any, without which this equation might not have run as it did."""
     first_event = entry_of(record, op).start
     for guess in record.guesses:

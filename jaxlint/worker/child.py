@@ -45,6 +45,9 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
         if failure and not job.allow_unconfined:
             finish(Outcome(unconfined=failure))
         overlay.install(scratch, job.root)
+        for path, content in job.contents.items():
+            with open(path, "wb") as file:  # Into the overlay.
+                file.write(content.encode("latin-1"))
         refusals.install()
         run = DryRun(job, error_log, finish, dry)
 

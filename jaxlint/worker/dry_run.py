@@ -14,7 +14,17 @@ from typing import Any, NoReturn
 import jax
 
 from ..record import Entry, Evidence, Job, Outcome, Record, Stop
-from . import execution, instrument, internals, run_state, selftest, stops, tracing, transformations
+from . import (
+    execution,
+    instrument,
+    internals,
+    run_state,
+    selftest,
+    stops,
+    tracing,
+    transformations,
+    variations,
+)
 from .arrays import new_array
 from .assembly import start_run
 from .imports import ProjectImports
@@ -66,7 +76,8 @@ class DryRun:
             instrument.install_runtime()
             _ignore_device_settings()
             self._file = ProjectFile(job, job.as_script and self._dry)
-            self._run_file_and_targets()
+            with variations.applied(job):
+                self._run_file_and_targets()
             recorder.missing_packages = tuple(imports.missing)
         self._outcome.record = recorder.finish()
         return self._outcome
@@ -93,7 +104,7 @@ class DryRun:
         frames = recorder.project.frames(frame)
         if recorder.entries:
             recorder.entries[-1].stop = Stop(cause, position(frames[0]) if frames else None)
-        self._finish(Outcome(recorder.finish()))
+        self._finish(Outcome(recorder.finish(), out_of_time=True))
 
     def _run_file_and_targets(self) -> None:
         job, recorder = self._job, self._recorder

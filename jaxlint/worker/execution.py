@@ -35,6 +35,8 @@ def _process(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any
             placement = _placement(requested[index] if requested else None, aval, args)
             origin = (recipe, index) if recipe else None
             results.append(ShapeOnlyArray(aval, variable, event.site, origin, placement))
+    for listener in current.listeners:
+        listener(run_state.Dispatch(event, primitive, args, params, results))
     return results if primitive.multiple_results else results[0]
 
 

@@ -129,9 +129,8 @@ class ProjectImports:
 
 class _InstrumentingLoader(importlib.machinery.SourceFileLoader):
     def get_code(self, fullname: str) -> CodeType:
-        return instrument.compile_statements(
-            ast.parse(self.get_data(self.path), self.path).body, self.path
-        )
+        with open(self.path, "rb") as file:  # Unlike `get_data`, this sees the overlay.
+            return instrument.compile_statements(ast.parse(file.read(), self.path).body, self.path)
 
 
 def _source_files(spec: importlib.machinery.ModuleSpec) -> list[str]:

@@ -23,6 +23,7 @@ from ..record import (
     Equation,
     Frame,
     Guess,
+    Observation,
     PolicyNames,
     Record,
     Site,
@@ -59,6 +60,7 @@ class Recorder:
         self.bodies: list[Body] = []
         self.calls: list[Call] = []
         self.guesses: list[Guess] = []
+        self.observations: list[Observation] = []
         self.checkpoint_names: dict[str, None] = {}
         self.missing_packages: tuple[str, ...] = ()
         self.policies: dict[Any, tuple[PolicyNames, ...]] = {}
@@ -87,6 +89,7 @@ class Recorder:
             missing_packages=self.missing_packages,
             jax_version=jax.__version__,
             embeds_constants=internals.embeds_constants(),
+            observations=tuple(self.observations),
         )
 
     def functions_seen(self) -> set[tuple[str, str]]:
@@ -102,16 +105,16 @@ class Recorder:
     def start_afresh(self) -> None:
         """Begin another record. Calls and sites stay, since cached jaxprs refer to them."""
         self.entries, self.events, self.bodies, self.guesses = [], [], [], []
-        self._body_of_jaxpr, self._fingerprints = {}, []
+        self._body_of_jaxpr, self._fingerprints, self.observations = {}, [], []
 
     @contextlib.contextmanager
     def discarding(self) -> Iterator[None]:
         """What runs meanwhile is no evidence of anything, and leaves no events."""
-        events, guesses = len(self.events), len(self.guesses)
+        events, guesses, seen = len(self.events), len(self.guesses), len(self.observations)
         try:
             yield
         finally:
-            del self.events[events:], self.guesses[guesses:]
+            del self.events[events:], self.guesses[guesses:], self.observations[seen:]
 
     def here(self) -> int:
         stack = ((frame.f_code, frame.f_lasti) for frame in live_frames(sys._getframe(1)))

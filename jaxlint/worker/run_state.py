@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from types import CodeType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from ..record import Equation
 
 if TYPE_CHECKING:
     from .guesses import Guesses
@@ -12,6 +15,17 @@ if TYPE_CHECKING:
     from .recorder import Recorder
     from .returns import Returns
     from .values import Values
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """One eager operation, or one call of a compiled program."""
+
+    event: Equation
+    primitive: Any
+    args: Sequence[Any]
+    params: dict[str, Any]
+    results: Sequence[Any]
 
 
 @dataclass
@@ -25,6 +39,7 @@ class RunState:
     handed_over: dict[CodeType, str] = field(default_factory=dict)
     # True while tests run for real, and are only watched.
     computes: bool = False
+    listeners: list[Callable[[Dispatch], None]] = field(default_factory=list)
 
 
 current: RunState

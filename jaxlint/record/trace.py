@@ -1,16 +1,12 @@
-"""What passes between jaxlint and its worker: plain, versioned data.
+"""What one dry run saw.
 
-The two sides may run different Pythons, so this module needs only the standard library.
 Integers named after a table of `Record` (`site`, `calls`, `bodies`) are indices into it.
 """
 
 from __future__ import annotations
 
-import json
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
-
-VERSION = 1
 
 Evidence = Literal["declared", "observed", "annotated", "inferred", "source"]
 Shape = tuple[int, ...]
@@ -171,6 +167,16 @@ class Entry:
     unknown_sizes: tuple[str, ...] = ()
 
 
+@dataclass(eq=False)
+class Observation:
+    """Something that no jaxpr shows. `event` is the number of events that came before it."""
+
+    event: int
+
+
+_Observation = TypeVar("_Observation", bound=Observation)
+
+
 @dataclass
 class Record:
     """All that one dry run saw."""
@@ -186,81 +192,7 @@ class Record:
     missing_packages: tuple[str, ...]
     jax_version: str
     embeds_constants: bool
+    observations: tuple[Observation, ...] = ()
 
-
-@dataclass(frozen=True)
-class Job:
-    """One file to dry-run, and the limits to run it under."""
-
-    path: str
-    root: str
-    as_script: bool
-    declared: tuple[str, ...] = ()
-    annotated: tuple[str, ...] = ()
-    # Functions and classes to try if unreached: name, first and last line, and whether it is used.
-    untraced: tuple[tuple[str, int, int, bool], ...] = ()
-    arguments: tuple[str, ...] = ()
-    returns: dict[str, str] = field(default_factory=dict)
-    sizes: dict[str, int] = field(default_factory=dict)
-    preload: tuple[str, ...] = ()
-    time_limit: float = 60.0
-    memory_limit: int = 4 << 30
-    allow_unconfined: bool = False
-    # A loop of unknown length keeps running until it has shown this many eager gradients.
-    gradients_to_count: int = 20
-    # Branches on made-up values, as "file:line", to take the other way this time.
-    flipped: tuple[str, ...] = ()
-
-
-@dataclass
-class Outcome:
-    """How a job ended."""
-
-    record: Record | None = None
-    # What was traced at guessed shapes, afterwards.
-    trials: Record | None = None
-    failure: str | None = None
-    unconfined: str | None = None
-    # Settings that the code makes before it imports JAX, and so needs from the start.
-    needs_environment: dict[str, str] | None = None
-    suspect_branch: str | None = None
-
-
-class RecordError(ValueError):
-    """A message is damaged, or comes from another version."""
-
-
-_Message = TypeVar("_Message")
-_CLASSES = {
-    name: value
-    for name, value in list(globals().items())
-    if isinstance(value, type) and is_dataclass(value)
-}
-
-
-def encode(message: Job | Outcome) -> str:
-    def as_object(item: object) -> dict[str, Any]:
-        return {"$": type(item).__name__, **vars(item)}
-
-    return json.dumps([VERSION, message], default=as_object, separators=(",", ":"))
-
-
-def decode(text: str | bytes, expected: type[_Message]) -> _Message:
-    try:
-        version, message = json.loads(text, object_hook=_from_object)
-    except (ValueError, TypeError, KeyError) as error:
-        raise RecordError(f"damaged {expected.__name__}: {error}") from error
-    if version != VERSION or not isinstance(message, expected):
-        raise RecordError(f"expected {expected.__name__} of version {VERSION}")
-    return message
-
-
-def _from_object(fields: dict[str, Any]) -> object:
-    for key, value in fields.items():
-        if type(value) is list:
-            fields[key] = _frozen(value)
-    return _CLASSES[fields.pop("$")](**fields) if "$" in fields else fields
-
-
-def _frozen(items: list[Any]) -> tuple[Any, ...]:
-    return tuple([_frozen(item) if type(item) is list else item for item in items])
+    def observed(self, kind: type[_Observation]) -> list[_Observation]:
+        return [item for item in self.observations if isinstance(item, kind)]

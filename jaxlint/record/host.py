@@ -1,0 +1,1 @@
+"""Observations of what Python did around the programs."""

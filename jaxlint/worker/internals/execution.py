@@ -1,0 +1,159 @@
+"""Replacing execution."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+
+from .. import patches
+from .access import private
+
+
+class _Thread(threading.local):
+    executing = False
+
+
+_thread = _Thread()
+
+
+def register_array_type(array_type: type, to_numpy: Callable[[Any], Any]) -> None:
+    """Make JAX accept instances, which have an `aval`, as device arrays."""
+    private("numpy.array_methods")._set_array_base_attributes(array_type)
+    private("core").pytype_aval_mappings[array_type] = lambda array: array.aval
+    register_conversion(array_type, lambda array: array)
+    lowering = private("interpreters.mlir")
+    lowering.register_constant_handler(
+        array_type, lambda array, aval=None: lowering.ir_constant(canonicalize(to_numpy(array)))
+    )
+
+
+def register_conversion(value_type: type, convert: Callable[[Any], Any]) -> None:
+    private("dtypes").register_canonicalize_value_handler(value_type, convert)
+
+
+def canonicalize(value: Any) -> Any:
+    return private("dtypes").canonicalize_value(value)
+
+
+def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], Any]) -> None:
+    """Send every primitive that JAX would execute to `process`."""
+    core = private("core")
+    execute, is_clean = core.EvalTrace.process_primitive, core.trace_state_clean
+
+    def process_primitive(trace: Any, primitive: Any, args: Any, params: Any, /) -> Any:
+        if _thread.executing:
+            return execute(trace, primitive, args, params)
+        with core.set_current_trace(trace):
+            return process(primitive, args, params)
+
+    def trace_state_clean() -> bool:
+        # These two skip `bind` when the state is clean. Lying to all would break `set_mesh`.
+        if sys._getframe(1).f_code.co_name in ("_run_python_pjit", "device_put"):
+            return _thread.executing and bool(is_clean())
+        return bool(is_clean())
+
+    patches.assign(core.EvalTrace, "process_primitive", process_primitive)
+    patches.assign(core, "trace_state_clean", trace_state_clean)
+
+
+@contextlib.contextmanager
+def real_execution() -> Iterator[None]:
+    before, _thread.executing = _thread.executing, True
+    try:
+        with private("core").eval_context():
+            yield
+    finally:
+        _thread.executing = before
+
+
+def execute(primitive: Any, args: Sequence[Any], params: dict[str, Any], real: Any) -> list[Any]:
+    """Run a primitive. `real` gives the value of each constant that a jit closes over."""
+    if primitive.name == "jit":
+        if params["jaxpr"].consts:
+            closed = params["jaxpr"]
+            call = functools.partial(private("core").eval_jaxpr, closed.jaxpr)
+            return list(jax.jit(call)([real(value) for value in closed.consts], *args))
+        params = {**params, "donated_invars": (False,) * len(args)}
+    result = primitive.bind(*args, **params)
+    return list(result) if primitive.multiple_results else [result]
+
+
+def result_types(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> list[Any]:
+    types = [typeof(arg) for arg in args]
+    if primitive.name == "stage":
+        return types
+    result, _effects = primitive.abstract_eval(*types, **params)
+    return list(result) if primitive.multiple_results else [result]
+
+
+def typeof(value: Any) -> Any:
+    return private("core").typeof(value)
+
+
+def referent_type(aval: Any) -> Any | None:
+    """The type of what a mutable reference holds, or None for any other type."""
+    return getattr(aval, "inner_aval", None)
+
+
+def new_reference(aval: Any, buffer: Any) -> Any:
+    core = private("core")
+    return core.Ref(aval, core.ArrayRefImpl(aval, buffer))
+
+
+def requested_shardings(primitive: Any, params: dict[str, Any]) -> Sequence[Any]:
+    """Where a primitive was told to put each result, if it was."""
+    if primitive.name == "sharding_constraint":
+        return [params["sharding"]]
+    return params.get("devices" if primitive.name == "device_put" else "out_shardings") or ()
+
+
+def concrete_mesh() -> Any | None:
+    mesh = private("mesh").get_concrete_mesh()
+    return None if mesh is None or mesh.empty else mesh
+
+
+def key_implementation(dtype: Any) -> Any:
+    return dtype._impl
+
+
+def is_tracing() -> bool:
+    return not private("core").trace_ctx.is_top_level()
+
+
+def beneath_tracers(value: Any) -> Any:
+    """The array that eager `vmap` or differentiation has wrapped."""
+    while isinstance(value, private("core").Tracer):
+        fields = vars(type(value))
+        inner = next((name for name in ("primal", "val") if name in fields), None)
+        if inner is None:
+            break
+        value = getattr(value, inner)
+    return value
+
+
+@contextlib.contextmanager
+def backend_forbidden() -> Iterator[None]:
+    """A backend starts threads, and a process with threads cannot be forked."""
+    bridge = private("xla_bridge")
+    backends = bridge.backends
+
+    def refuse() -> None:
+        raise RuntimeError("this would start a JAX backend")
+
+    bridge.backends = refuse
+    try:
+        yield
+    finally:
+        bridge.backends = backends
+
+
+def pretend_every_platform_is_cpu() -> None:
+    patches.wrap(
+        private("xla_bridge"), "_get_backend_uncached", lambda get: lambda _=None: get("cpu")
+    )

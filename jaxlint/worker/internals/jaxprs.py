@@ -1,0 +1,95 @@
+"""Reading jaxprs."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import sys
+from collections.abc import Iterator, Sequence
+from types import CodeType
+from typing import Any
+
+import jax
+
+from .access import JAX_FOLDER, private
+
+
+def current_source_info() -> Any:
+    return private("source_info_util").current()
+
+
+def stack_of(traceback: Any) -> Iterator[tuple[CodeType, int]]:
+    """Each frame's code and instruction offset, innermost first."""
+    return zip(*traceback.raw_frames(), strict=True)
+
+
+def starts_jit_trace(code: CodeType) -> bool:
+    """Frames beyond this one belong to whichever call happened to fill jit's cache."""
+    return code.co_name == "_infer_params" and code.co_filename.startswith(JAX_FOLDER)
+
+
+def is_staging() -> bool:
+    """Whether what runs now goes into a jaxpr. Eager `grad` and `vmap` trace, but do not stage."""
+    frame: Any = sys._getframe()
+    while frame and not frame.f_code.co_name.startswith("trace_to_jaxpr"):
+        frame = frame.f_back
+    return frame is not None
+
+
+def scope_names(source_info: Any) -> list[str]:
+    return [entry.name for entry in source_info.name_stack.stack]
+
+
+def sub_jaxprs(primitive: Any, params: dict[str, Any]) -> list[Any]:
+    """The jaxprs among a primitive's parameters. A while loop's test comes first."""
+    if primitive.name == "while":
+        return [params["cond_jaxpr"], params["body_jaxpr"]]
+    found: list[Any] = []
+    for value in params.values():
+        if isinstance(value, _jaxpr_types()):
+            found.append(value)
+        elif isinstance(value, tuple) and value and isinstance(value[0], _jaxpr_types()):
+            found += [item for item in value if isinstance(item, _jaxpr_types())]
+    return found
+
+
+@functools.cache
+def _jaxpr_types() -> tuple[type, ...]:
+    core = importlib.import_module("jax.extend.core")
+    return (core.Jaxpr, core.ClosedJaxpr)
+
+
+def open_jaxpr(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
+    """A jaxpr, closed or not, as its equations' holder and its constants."""
+    return getattr(jaxpr, "jaxpr", jaxpr), getattr(jaxpr, "consts", ())
+
+
+def is_literal(atom: Any) -> bool:
+    return type(atom).__name__ == "Literal"
+
+
+def definition_of(jaxpr: Any) -> tuple[str, str]:
+    """The name of the traced function, and the file that defines it."""
+    name, _, place = (jaxpr.debug_info.func_src_info or "").partition(" at ")
+    return name, place.rpartition(":")[0]
+
+
+def scan_layout(params: dict[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are loop constants, and how many are the carry."""
+    if "num_carry" in params:
+        return params["num_consts"], params["num_carry"]
+    constants, carry, _ = params["ft_in"].unpack()
+    return len(constants), len(carry)
+
+
+def names_in_policy(policy: Any) -> tuple[str, ...]:
+    """What `save_only_these_names` was given, for a policy made before it could be watched."""
+    names = getattr(policy, "saveable_names", None)
+    if getattr(policy, "__qualname__", "").startswith("save_only_these_names."):
+        names = policy.__closure__[0].cell_contents
+    return tuple(sorted(map(str, names or ())))
+
+
+def embeds_constants() -> bool:
+    """Whether closed-over arrays become part of the executable, not its arguments."""
+    return not jax.config.values.get("jax_use_simplified_jaxpr_constants")

@@ -1,0 +1,99 @@
+"""Watching transformations."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from types import CodeType
+from typing import Any
+
+import jax
+
+from .. import patches
+from ..patches import Wrapper
+from .access import JAX_FOLDER, private
+
+
+def wrap_linearize(wrapper: Wrapper) -> None:
+    """The forward half of reverse mode. See `linearize_results`."""
+    patches.wrap(private("interpreters.ad"), "linearize", wrapper)
+
+
+def linearize_results(returned: Sequence[Any], has_aux: bool) -> tuple[list[Any], Any]:
+    """What the caller gets back, and the jaxpr that the backward pass will be given."""
+    primals, _zeros, linear_jaxpr, *_ = returned
+    return [*primals, *jax.tree.leaves(returned[-1] if has_aux else ())], linear_jaxpr
+
+
+def wrap_backward_pass(wrapper: Wrapper) -> None:
+    patches.wrap(private("interpreters.ad"), "backward_pass3", wrapper)
+
+
+def wrap_forward_mode(wrapper: Wrapper) -> None:
+    patches.wrap(private("api"), "_jvp", wrapper)
+
+
+def wrap_checkpoint_name(wrapper: Wrapper) -> None:
+    patches.wrap(private("ad_checkpoint").name_p, "bind", wrapper)
+
+
+def wrap_lowering(wrapper: Wrapper) -> None:
+    patches.wrap(jax.stages.Traced, "lower", wrapper)
+
+
+def wrap_compilation(note: Callable[[str, Any], None]) -> None:
+    """Give `note` the name and jaxpr of each program that is about to be compiled."""
+
+    def on_call(call: Callable[..., Any]) -> Callable[..., Any]:
+        def noting(*args: Any, **params: Any) -> Any:
+            note(params["name"], params["jaxpr"])
+            return call(*args, **params)
+
+        return noting
+
+    def on_lower(lower: Callable[..., Any]) -> Callable[..., Any]:
+        def noting(traced: Any, **options: Any) -> Any:
+            note(traced.fun_name, traced.jaxpr)
+            return lower(traced, **options)
+
+        return noting
+
+    patches.wrap(private("pjit"), "_pjit_call_impl_python", on_call)
+    wrap_lowering(on_lower)
+
+
+def call_traced(traced: Any, flat_args: Sequence[Any]) -> Any:
+    results = private("pjit").jit_p.bind(*traced._consts, *flat_args, **traced._params)
+    return jax.tree.unflatten(traced.out_tree, results)
+
+
+def argument_types(traced: Any) -> Sequence[Any]:
+    return list(traced.jaxpr.in_avals)[len(traced._consts) :]
+
+
+_DIFFERENTIATION_APIS = {
+    "value_and_grad_f": "grad",
+    "jacfun": "jacobian",
+    "vjp": "vjp",
+    "linearize": "linearize",
+    "jvp": "jvp",
+}
+
+
+def differentiation_api(code: CodeType) -> str | None:
+    """Which of JAX's differentiation functions this code is, if any."""
+    if code.co_filename == private("api").__file__:
+        return _DIFFERENTIATION_APIS.get(code.co_name)
+    return None
+
+
+def is_jax_test_utility(code: CodeType) -> bool:
+    return code.co_filename.startswith(JAX_FOLDER) and code.co_filename.endswith("test_util.py")
+
+
+def only_inspects_values(code: CodeType) -> bool:
+    """Whether this part of JAX reads concrete values just to pick an equivalent, faster route."""
+    return code.co_filename.startswith(JAX_FOLDER) and code.co_name in (
+        "power",
+        "_is_valid_integer_index_for_slice",
+        "_attempt_rewriting_take_via_slice",
+    )
