@@ -10,6 +10,7 @@ from typing import Any
 from jaxlint.config import Projects, Settings
 from jaxlint.errors import JaxlintError
 from jaxlint.findings import Finding, Report
+from jaxlint.judge import Judge
 from jaxlint.record import Record
 from jaxlint.report import full, terminal
 from jaxlint.review import Review
@@ -37,11 +38,12 @@ def assert_clean(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> 
 
 def review_record(record: Record, settings: Settings) -> Report:
     """The report for a record made in this process. `errors` says what kept it from being whole."""
-    review, report = Review(Sources()), Report()
-    gaps = review.add_record(record, settings)
+    sources, report = Sources(), Report()
+    review, verdict = Review(sources), Judge(sources).of_record(record, settings)
+    review.include(verdict)
     review.fill(report)
-    report.errors = gaps.failed_rules
-    if guess := gaps.withheld_after:
+    report.errors = verdict.failed_rules
+    if guess := verdict.withheld_after:
         place = f"{guess.at.path}:{guess.at.line}"
         report.errors.append(f"what the function does depends on an array's value at {place}")
     return report

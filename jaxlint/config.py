@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import math
+import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
@@ -13,8 +14,10 @@ from typing import Any
 
 from jaxlint import registry
 from jaxlint.errors import JaxlintError, unknown
-from jaxlint.source.directives import canonical_name, check_target
-from jaxlint.source.file import display_path
+from jaxlint.files import display_path
+from jaxlint.inputs import Inputs
+from jaxlint.names import canonical_name
+from jaxlint.source.directives import check_target
 from jaxlint.units import parse_bytes
 
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
@@ -53,13 +56,27 @@ class Settings:
     scripts: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
     returns: Mapping[str, str] = field(default_factory=dict)
     require_traced: bool = False
+    report_unused_suppressions: bool = False
+    baseline: Path | None = None
+    memory_budget: int | None = None
+
+    def runs(self, name: str) -> bool:
+        """Whether a rule is on. Its own name outweighs its category's."""
+        selected = self.select or ()
+        if name in self.ignore or name in selected:
+            return name not in self.ignore
+        if self.select is not None and not set(selected).intersection(registry.CATEGORIES):
+            return False
+        rule = registry.load_rule(name)
+        is_wanted = rule.on_by_default if self.select is None else rule.category in selected
+        return is_wanted and rule.category not in self.ignore
 
     def excludes(self, path: Path) -> bool:
         return self.exclude.match(self._relative(path))
 
-    def ignores(self, rule: str, path: Path) -> bool:
+    def ignores(self, rule: str, path: Path, category: str = "") -> bool:
         return rule in self.ignore or any(
-            rule in rules and patterns.match(self._relative(path))
+            (rule in rules or category in rules) and patterns.match(self._relative(path))
             for patterns, rules in self.per_file_ignores.items()
         )
 
@@ -70,9 +87,10 @@ class Settings:
 class Projects:
     """Gives each folder the settings of its project. Folders of one project share one object."""
 
-    def __init__(self, fallback_roots: Iterable[Path]) -> None:
+    def __init__(self, fallback_roots: Iterable[Path], inputs: Inputs | None = None) -> None:
         """A folder with no marker above it belongs to the first of `fallback_roots` to hold it."""
         self._fallback_roots = list(fallback_roots)
+        self._inputs = inputs or Inputs()
         self._tables: dict[Path, dict[str, Any] | None] = {}
         self._by_folder: dict[Path, Settings] = {}
         self._by_root: dict[Path, Settings] = {}
@@ -91,25 +109,24 @@ class Projects:
             if self._table(candidate) is not None:
                 return candidate
             above.append(candidate)
-            if (candidate / ".git").exists():
+            if self._inputs.exists(candidate / ".git"):
                 break
-        marked = filter(is_marked_root, above)
+        marked = filter(self.is_marked_root, above)
         holders = (root for root in self._fallback_roots if folder.is_relative_to(root))
         return next(marked, None) or next(holders, folder)
 
     def _table(self, folder: Path) -> dict[str, Any] | None:
         if folder not in self._tables:
-            self._tables[folder] = _read_table(folder / "pyproject.toml")
+            self._tables[folder] = _read_table(folder / "pyproject.toml", self._inputs)
         return self._tables[folder]
 
+    def is_marked_root(self, folder: Path) -> bool:
+        return any(self._inputs.exists(folder / marker) for marker in _ROOT_MARKERS)
 
-def is_marked_root(folder: Path) -> bool:
-    return any((folder / marker).exists() for marker in _ROOT_MARKERS)
 
-
-def _read_table(path: Path) -> dict[str, Any] | None:
+def _read_table(path: Path, inputs: Inputs) -> dict[str, Any] | None:
     try:
-        content = path.read_bytes() if path.is_file() else b""
+        content = inputs.read(path) if inputs.is_file(path) else b""
         # Another project's broken file, further up, is no reason to stop.
         if b"jaxlint" not in content.lower().replace(b"\0", b""):
             return None
@@ -144,6 +161,9 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
         },
         "returns": _returns,
         "require-traced": _flag,
+        "report-unused-suppressions": _flag,
+        "baseline": lambda value: root / _text(value),
+        "memory-budget": parse_bytes,
         "targets": lambda value: {
             _existing_file(root, file): tuple(map(check_target, _strings(calls)))
             for file, calls in _table(value).items()
@@ -159,6 +179,8 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
             values[key.replace("-", "_")] = readers[key](value)
         except (ValueError, JaxlintError) as error:
             raise JaxlintError(f"{file}: in `tool.jaxlint.{written}`: {error}") from error
+    if "memory_budget" in values:
+        values.setdefault("thresholds", {})["memory-budget"] = {"bytes": values["memory_budget"]}
     return Settings(root, **values)
 
 
@@ -198,6 +220,12 @@ def _returns(value: Any, prefix: str = "") -> dict[str, str]:
     return stated
 
 
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError(f"expected a path, got {value!r}")
+    return value
+
+
 def _flag(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError(f"expected true or false, got {value!r}")
@@ -205,7 +233,7 @@ def _flag(value: Any) -> bool:
 
 
 def _rule_names(value: Any) -> tuple[str, ...]:
-    return registry.checked_names(_strings(value))
+    return registry.checked_selection(_strings(value))
 
 
 def _patterns(lines: tuple[str, ...]) -> Patterns:
@@ -240,10 +268,9 @@ def _seconds(value: Any) -> float:
 
 
 def _interpreter(root: Path, value: Any) -> str:
-    if not isinstance(value, str) or not value:
-        raise ValueError(f"expected the path of a Python interpreter, got {value!r}")
-    path = root / Path(value).expanduser()
-    return str(path) if "/" in value or path.exists() else value
+    name = _text(value)
+    path = root / os.path.expanduser(name)
+    return str(path) if "/" in name or path.exists() else name
 
 
 def _existing_file(root: Path, name: str) -> Path:

@@ -3,32 +3,34 @@
 from __future__ import annotations
 
 import os
+import stat
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from jaxlint.config import Projects
 from jaxlint.errors import JaxlintError
 
 SUFFIXES = (".py", ".ipynb")
+# These too are Python to pre-commit, which passes them by name.
+_ENDINGS = (*SUFFIXES, ".pyw", ".pyt", ".tac", ".wsgi", "wscript")
 _NEVER_PROJECT_CODE = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 
-def find_files(paths: Sequence[Path], projects: Projects) -> list[Path]:
-    """A file given by name is linted even if git ignores it, but not if it is excluded."""
-    found: set[Path] = set()
-    for path in paths:
-        if not path.exists():
-            raise JaxlintError(f"{path}: no such file or folder")
-        if path.is_dir():
-            found.update(_files_under(path.resolve()))
-        elif path.suffix.lower() in SUFFIXES or _has_python_shebang(path):
-            found.add(path.resolve())
-        else:
-            raise JaxlintError(f"{path}: not a Python file or a notebook")
-    return sorted(path for path in found if not projects.settings_for(path.parent).excludes(path))
+def files_at(path: Path) -> set[Path]:
+    """The file, or those in the folder, with links resolved."""
+    try:
+        is_folder = stat.S_ISDIR(path.stat().st_mode)
+    except (FileNotFoundError, NotADirectoryError):
+        raise JaxlintError(f"{path}: no such file or folder") from None
+    except OSError as error:
+        raise JaxlintError(f"{path}: {error.strerror}") from error
+    if is_folder:
+        return set(_files_under(path.resolve()))
+    if path.is_file() and (path.name.lower().endswith(_ENDINGS) or _has_python_shebang(path)):
+        return {path.resolve()}
+    raise JaxlintError(f"{path}: not a Python file or a notebook")
 
 
 def _files_under(folder: Path) -> Iterator[Path]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from jaxlint.record import Evidence
+if TYPE_CHECKING:
+    from jaxlint.record import Evidence, Record
 
 Severity = Literal["error", "warning"]
 Status = Literal["traced", "partial", "source-only", "skipped", "error"]
@@ -40,6 +41,14 @@ class Related:
 
 
 @dataclass(frozen=True)
+class Anchor:
+    """What stays the same when lines move: the definitions around a finding, and its code."""
+
+    scope: str = ""
+    code: str = ""
+
+
+@dataclass(frozen=True)
 class Finding:
     rule: str
     severity: Severity
@@ -52,6 +61,7 @@ class Finding:
     related: tuple[Related, ...] = ()
     note: str | None = None
     help: str | None = None
+    anchor: Anchor = field(default=Anchor(), repr=False)
     # For the rule's fix. No part of the public interface.
     facts: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
@@ -81,6 +91,11 @@ class Report:
     errors: list[str] = field(default_factory=list)
     # The text that was linted, by path and cell, wherever a finding points.
     lines: dict[tuple[str, int | None], Sequence[str]] = field(default_factory=dict)
+    # How many findings were left out for being in a baseline, and the baselines just written.
+    baselined: int = 0
+    written: list[str] = field(default_factory=list)
+    # If asked for, each dry run, by the absolute path of the file that was run.
+    records: dict[str, Record] = field(default_factory=dict)
 
     @property
     def exit_status(self) -> int:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,51 +24,96 @@ class FilePlan:
     source: SourceFile
     settings: Settings
     uses_jax: bool
-    job: Job | None
     problems: Sequence[str]
+    make_job: Callable[[], Job | None] | None
+
+    @functools.cached_property
+    def job(self) -> Job | None:
+        return self.make_job() if self.make_job else None
 
     @property
     def is_library(self) -> bool:
         """Whether its functions are there to be called from other files."""
-        is_script = self.job and self.job.as_script and not entry_points.only_defines(self.source)
-        return self.uses_jax and not is_script and not entry_points.is_test(self.source)
+        source = self.source
+        is_script = _runs(source, self.settings) and not entry_points.only_defines(source)
+        return self.uses_jax and not is_script and not entry_points.is_test(source)
 
 
-def plan_project(
-    paths: Sequence[Path], settings: Settings, sources: Sources, allow_unconfined: bool
-) -> list[FilePlan]:
-    reached = jax_modules_reached(paths, settings.root, sources)
-    return [_plan(sources[path], settings, reached[path], allow_unconfined) for path in paths]
+@dataclass(frozen=True)
+class Planner:
+    settings: Settings
+    sources: Sources
+    allow_unconfined: bool
+    contents: Mapping[Path, bytes]
 
+    def plan(self, paths: Sequence[Path]) -> list[FilePlan]:
+        reached = jax_modules_reached(paths, self.settings.root, self.sources)
+        return [self._plan(self.sources[path], reached[path]) for path in paths]
 
-def scripts_that_reach(
-    library: Path, project_files: Sequence[Path], settings: Settings, sources: Sources
-) -> list[Path]:
-    """The scripts that import a file, directly or not, nearest first."""
-    found: list[Path] = []
-    seen, pending = {library}, [library]
-    while pending and len(found) < MOST_ENTRY_POINTS_PER_FILE:
-        module = pending.pop(0)
-        name = module.parent.name if module.stem == "__init__" else module.stem
-        for path in sorted(set(project_files) - seen, key=_nearest_to(library)):
-            # Reading is far cheaper than parsing, and rules out most files.
-            if _mentions(path, name) and module in imported_files(sources[path], settings.root):
+    def scripts_that_reach(self, modules: Sequence[Path], files: Sequence[Path]) -> set[Path]:
+        """For each module, the few nearest of `files` that are scripts and import it."""
+        # Searching text is far cheaper than parsing it, and rules out most files.
+        texts = {path: self.sources.content(str(path)) for path in files}
+
+        @functools.cache
+        def importers(module: Path) -> list[Path]:
+            name = (module.parent.name if module.stem == "__init__" else module.stem).encode()
+            likely = (p for p, text in texts.items() if isinstance(text, bytes) and name in text)
+            root, sources = self.settings.root, self.sources
+            return [p for p in likely if module in imported_files(sources, sources[p], root)]
+
+        return {
+            script
+            for module in modules
+            for script in itertools.islice(
+                self._callers(module, importers), MOST_ENTRY_POINTS_PER_FILE
+            )
+        }
+
+    def _callers(self, library: Path, importers: Callable[[Path], list[Path]]) -> Iterator[Path]:
+        seen, pending = {library}, [library]
+        for module in pending:
+            for path in sorted(set(importers(module)) - seen, key=_nearest_to(library)):
                 seen.add(path)
                 pending.append(path)
-                if _runs(sources[path], settings) and not entry_points.only_defines(sources[path]):
-                    found.append(path)
-    return found[:MOST_ENTRY_POINTS_PER_FILE]
+                source = self.sources[path]
+                if _runs(source, self.settings) and not entry_points.only_defines(source):
+                    yield path
 
+    def _plan(self, source: SourceFile, modules: set[str]) -> FilePlan:
+        settings = self.settings
+        directives = read_directives(source, (*registry.rule_names(), *registry.ENGINE_RULES))
+        declared = (*settings.targets.get(source.path, ()), *directives.targets)
+        uses_jax = bool(
+            declared or modules & libraries.JAX_PACKAGES or source.path in settings.scripts
+        )
+        if "jaxtyping" in modules and any(n.endswith(".Array") for n in source.aliases.values()):
+            uses_jax = True
+        runnable = uses_jax and not source.problem
+        make_job = functools.partial(self._job, source, declared, modules) if runnable else None
+        return FilePlan(source, settings, uses_jax, directives.problems, make_job)
 
-def _nearest_to(library: Path) -> Callable[[Path], tuple[int, Path]]:
-    return lambda path: (len(set(path.parents) ^ set(library.parents)), path)
-
-
-def _mentions(path: Path, name: str) -> bool:
-    try:
-        return name.encode() in path.read_bytes()
-    except OSError:
-        return False
+    def _job(self, source: SourceFile, declared: tuple[str, ...], modules: set[str]) -> Job | None:
+        settings, is_test = self.settings, entry_points.is_test(source)
+        counts = settings.thresholds.get("unjitted-grad", {}).get("calls", 0)
+        job = Job(
+            str(source.path),
+            str(settings.root),
+            _runs(source, settings),
+            declared,
+            annotated=() if is_test else tuple(entry_points.annotated_functions(source)),
+            untraced=() if is_test else tuple(entry_points.computing_definitions(source)),
+            arguments=settings.scripts.get(source.path, ()),
+            returns=dict(settings.returns),
+            sizes=dict(settings.sizes),
+            preload=tuple(sorted(modules.intersection(libraries.PRELOADABLE))),
+            time_limit=settings.time_limit,
+            memory_limit=settings.memory_limit,
+            allow_unconfined=self.allow_unconfined,
+            gradients_to_count=max(Job.gradients_to_count, counts),
+            contents={str(path): text.decode("latin-1") for path, text in self.contents.items()},
+        )
+        return job if job.as_script or declared or job.annotated or job.untraced else None
 
 
 def _runs(source: SourceFile, settings: Settings) -> bool:
@@ -74,31 +121,5 @@ def _runs(source: SourceFile, settings: Settings) -> bool:
     return is_script or source.path in settings.scripts
 
 
-def _plan(source: SourceFile, settings: Settings, modules: set[str], unconfined: bool) -> FilePlan:
-    directives = read_directives(source, (*registry.rule_names(), registry.SYNTAX_ERROR))
-    declared = (*settings.targets.get(source.path, ()), *directives.targets)
-    uses_jax = bool(declared or modules & libraries.JAX_PACKAGES or source.path in settings.scripts)
-    if "jaxtyping" in modules and any(n.endswith(".Array") for n in source.aliases.values()):
-        uses_jax = True
-    if not uses_jax or source.problem:
-        return FilePlan(source, settings, uses_jax, None, directives.problems)
-    is_test = entry_points.is_test(source)
-    counts = [limits["calls"] for limits in settings.thresholds.values() if "calls" in limits]
-    job = Job(
-        str(source.path),
-        str(settings.root),
-        _runs(source, settings),
-        declared,
-        annotated=() if is_test else tuple(entry_points.annotated_functions(source)),
-        untraced=() if is_test else tuple(entry_points.computing_definitions(source)),
-        arguments=settings.scripts.get(source.path, ()),
-        returns=dict(settings.returns),
-        sizes=dict(settings.sizes),
-        preload=tuple(sorted(modules.intersection(libraries.PRELOADABLE))),
-        time_limit=settings.time_limit,
-        memory_limit=settings.memory_limit,
-        allow_unconfined=unconfined,
-        gradients_to_count=max([Job.gradients_to_count, *counts]),
-    )
-    has_work = job.as_script or declared or job.annotated or job.untraced
-    return FilePlan(source, settings, uses_jax, job if has_work else None, directives.problems)
+def _nearest_to(library: Path) -> Callable[[Path], tuple[int, Path]]:
+    return lambda path: (len(set(path.parents) ^ set(library.parents)), path)

@@ -1,48 +1,119 @@
-"""Find the rules: one for each package under `jaxlint_rules`."""
+"""Find the rules: each package under `jaxlint_rules`, and those that other packages offer."""
 
 from __future__ import annotations
 
 import functools
 import importlib
-import pkgutil
+import os
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import jaxlint_rules
 from jaxlint.errors import JaxlintError, unknown
-from jaxlint.source.directives import canonical_name
+from jaxlint.names import canonical_name
 
 if TYPE_CHECKING:
     from jaxlint.rule import Rule
 
-# Reported by the engine itself. It can be ignored like any rule, and needs no selecting.
+ENTRY_POINT_GROUP = "jaxlint.rules"
+CATEGORIES = ("memory", "correctness", "speed")
+
+# Reported by the engine itself. They can be ignored like any rule, and need no selecting.
 SYNTAX_ERROR = "syntax-error"
+UNUSED_SUPPRESSION = "unused-suppression"
+ENGINE_RULES = {
+    SYNTAX_ERROR: "The file does not parse, so nothing else in it was checked",
+    UNUSED_SUPPRESSION: "A `# jaxlint: ignore` comment is on traced code, and hides nothing",
+}
+
+
+def rule_names() -> tuple[str, ...]:
+    """Known from the folders alone, so that settings are checked before any rule is imported."""
+    return tuple(sorted(rule_packages()))
 
 
 @functools.cache
-def rule_names() -> tuple[str, ...]:
-    """Known from the folders alone, so that settings are checked before any rule is imported."""
-    packages = pkgutil.iter_modules(jaxlint_rules.__path__)
-    return tuple(sorted(canonical_name(package.name) for package in packages if package.ispkg))
+def rule_packages() -> dict[str, str]:
+    """The name of each rule's package."""
+    folders = Path(jaxlint_rules.__path__[0]).glob("*/__init__.py")
+    found = {canonical_name(f.parent.name): f"jaxlint_rules.{f.parent.name}" for f in folders}
+    for name, package in _offered():
+        if name in found or name in ENGINE_RULES or name in CATEGORIES:
+            raise JaxlintError(f"`{package}` offers a rule named `{name}`, which is taken")
+        found[name] = package
+    return found
 
 
+@functools.cache
+def rule_folders() -> dict[str, str]:
+    folders = {}
+    for name, package in rule_packages().items():
+        if package.startswith("jaxlint_rules."):
+            folders[name] = os.path.join(jaxlint_rules.__path__[0], package.partition(".")[2])
+        else:
+            load_rule(name)
+            folders[name] = os.path.dirname(sys.modules[package].__file__ or "")
+    return folders
+
+
+@functools.cache
 def load_rule(name: str) -> Rule:
-    rule: Rule = importlib.import_module(f"jaxlint_rules.{name.replace('-', '_')}").RULE
+    package = rule_packages()[name]
+    try:
+        rule: Rule = importlib.import_module(package).RULE
+        if rule.name != name:
+            raise ValueError(f"its `RULE` is named `{rule.name}`")
+    except Exception as error:
+        raise JaxlintError(f"cannot load the rule `{name}` from `{package}`: {error}") from error
     return rule
 
 
+def summary_of(name: str) -> str:
+    return ENGINE_RULES.get(name) or load_rule(name).summary
+
+
+def page_path(name: str) -> Path | None:
+    path = Path(rule_folders()[name], "README.md") if name in rule_folders() else None
+    return path if path and path.is_file() else None
+
+
 def rule_page(name: str) -> str:
-    if name == SYNTAX_ERROR:
-        return f"# {name}\n\nThe file does not parse, so nothing else in it was checked.\n"
-    folder = Path(jaxlint_rules.__file__).parent / name.replace("-", "_")
-    return (folder / "README.md").read_text(encoding="utf-8")
+    path = page_path(name)
+    return path.read_text(encoding="utf-8") if path else f"# {name}\n\n{summary_of(name)}.\n"
 
 
-def checked_names(names: Iterable[str], also: Iterable[str] = (SYNTAX_ERROR,)) -> tuple[str, ...]:
+def checked_names(names: Iterable[str], also: Iterable[str] = ENGINE_RULES) -> tuple[str, ...]:
     known = (*rule_names(), *also)
     checked = tuple(map(canonical_name, names))
     for name in checked:
         if name not in known:
             raise JaxlintError(unknown("rule", name, known))
     return checked
+
+
+def checked_selection(names: Iterable[str]) -> tuple[str, ...]:
+    return checked_names(names, also=(*ENGINE_RULES, *CATEGORIES))
+
+
+def _offered() -> list[tuple[str, str]]:
+    # Importing `importlib.metadata` takes as long as the rest of a cached run.
+    if not any(map(_mentions_the_group, sys.path)):
+        return []
+    from importlib.metadata import entry_points
+
+    return [(canonical_name(e.name), e.module) for e in entry_points(group=ENTRY_POINT_GROUP)]
+
+
+def _mentions_the_group(folder: str) -> bool:
+    is_readable = os.path.isdir(folder) and os.access(folder, os.R_OK)
+    for name in os.listdir(folder) if is_readable else ():
+        if name.endswith((".dist-info", ".egg-info")):
+            try:
+                with open(os.path.join(folder, name, "entry_points.txt"), "rb") as file:
+                    if f"[{ENTRY_POINT_GROUP}]".encode() in file.read():
+                        return True
+            except OSError:
+                continue
+    return False

@@ -1,209 +1,154 @@
-"""Turn the hazards that rules see into findings: trusted, wanted, and each reported once."""
+"""Merge what the rules found in every run into findings: wanted, and each reported once."""
 
 from __future__ import annotations
 
+import dataclasses
+import os
 import typing
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from jaxlint import registry
-from jaxlint.analyses.call_paths import CallPaths
-from jaxlint.analyses.certainty import Moment, entry_of, guess_behind
-from jaxlint.config import Settings
-from jaxlint.findings import Finding, Location, Related, Report
-from jaxlint.graph import Graph, Op
-from jaxlint.record import Entry, Evidence, Frame, Guess, Record
-from jaxlint.rule import Context, Hazard, Rule, SourceContext
-from jaxlint.source.callables import Resolver
-from jaxlint.source.directives import Directives, read_directives
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.findings import Finding, Location, Report
+from jaxlint.plan import FilePlan
+from jaxlint.record import Evidence, Frame, Guess
+from jaxlint.source.anchors import anchor_of
+from jaxlint.source.directives import EVERY_RULE, Directives, Suppression, read_directives
+from jaxlint.source.file import Sources
 
 _BEST_EVIDENCE_FIRST: tuple[Evidence, ...] = typing.get_args(Evidence)
 _WEAK_EVIDENCE = ("inferred", "source")
 
 
-@dataclass
-class Gaps:
-    """What the review of one record could not cover."""
+@dataclass(frozen=True)
+class Candidate:
+    finding: Finding
+    at: Frame
+    supersedes: tuple[str, ...] = ()
 
+
+@dataclass
+class Verdict:
+    """What the rules made of one record, or of one project's sources."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    # By file, the lines that ran at real shapes.
+    lines_traced: dict[str, set[int]] = field(default_factory=dict)
     withheld_after: Guess | None = None
     failed_rules: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    finding: Finding
-    at: Frame
-    is_suppressed: bool
-
-
 class Review:
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
-        self._candidates: list[_Candidate] = []
-        self._directives: dict[str, Directives] = {}
+    def __init__(self, sources: Sources, only_in: Collection[str] | None = None) -> None:
+        """`only_in` names the files that were asked for."""
+        self._sources, self._only_in = sources, only_in
+        self._candidates: list[Candidate] = []
         self._lines_traced: defaultdict[str, set[int]] = defaultdict(set)
-        self._cited: dict[tuple[str, int | None], Sequence[str]] = {}
+        self._directives: dict[str, Directives] = {}
+        self._used: set[tuple[Suppression, str]] = set()
 
-    def add_record(
-        self, record: Record, settings: Settings, only_in: Collection[str] | None = None
-    ) -> Gaps:
-        """`only_in` limits the findings to some files."""
-        gaps, graph = Gaps(), Graph(record)
-        self._note_lines_traced(graph)
-        found = []
-        for rule, hazard in _run_rules(
-            settings, gaps, lambda rule, limits: rule.check(Context(graph, self._sources, limits))
-        ):
-            assert hazard.witness is not None
-            if only_in is None or hazard.at.path in only_in:
-                found.append((rule, hazard, hazard.witness, entry_of(record, hazard.witness)))
-        # A function tried at several shapes has a hazard only if all of them show it.
-        trials = Counter(entry.label for entry in record.entries)
-        showings = Counter(
-            key[:3] for key in {(r.name, h.at, e.label, e.start) for r, h, _, e in found}
-        )
-        trusted, guessed = set(), {}
-        for rule, hazard, witness, entry in found:
-            is_constant = showings[rule.name, hazard.at, entry.label] == trials[entry.label]
-            if guess := guess_behind(record, witness):
-                guessed[rule.name, hazard.at] = guess
-            elif entry.evidence != "inferred" or (hazard.at_any_size and is_constant):
-                trusted.add((rule.name, hazard.at))
-                origin = self._origin(hazard, witness, entry, graph)
-                self._add(rule, hazard, entry.evidence, origin, settings)
-        gaps.withheld_after = next((g for key, g in guessed.items() if key not in trusted), None)
-        return gaps
+    def include(self, verdict: Verdict, anywhere: bool = False) -> None:
+        """With `anywhere`, findings count even in files that were not asked for."""
+        wanted = None if anywhere else self._only_in
+        self._candidates += [c for c in verdict.candidates if wanted is None or c.at.path in wanted]
+        for path, lines in verdict.lines_traced.items():
+            self._lines_traced[path] |= lines
 
-    def add_sources(
-        self, files: Sequence[SourceFile], settings: Settings, only_in: Collection[str]
-    ) -> Gaps:
-        gaps, paths = Gaps(), CallPaths(Resolver(self._sources, settings.root), files)
-
-        def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
-            return rule.check_source(SourceContext(paths, limits)) if rule.check_source else ()
-
-        for rule, hazard in _run_rules(settings, gaps, check):
-            if hazard.at.path in only_in:
-                self._add(rule, hazard, "source", None, settings)
-        return gaps
-
-    def add_syntax_errors(self, source: SourceFile, settings: Settings) -> None:
-        for error, cell in source.syntax_errors():
-            line, column = error.lineno or 1, max(error.offset or 1, 1)
-            end = max((line, column + 1), (error.end_lineno or 0, error.end_offset or 0))
-            location = Location(source.display_path, line, column, *end, cell)
-            self._cited[location.path, cell] = source.lines_as_written(cell)
-            finding = Finding(registry.SYNTAX_ERROR, "error", location, error.msg, None, "source")
-            self._keep(finding, Frame(str(source.path), line, 0, end[0], 0), settings)
-
-    def fill(self, report: Report) -> None:
-        worst: dict[tuple[str, Location], _Candidate] = {}
+    def fill(self, report: Report, plans: Sequence[FilePlan] = ()) -> None:
+        worst: dict[tuple[str, Location], Candidate] = {}
         for candidate in filter(self._agrees_with_traces, self._candidates):
             key = (candidate.finding.rule, candidate.finding.location)
             worst[key] = max(worst.get(key, candidate), candidate, key=_badness)
         # A suppressed finding still hides the lesser ones that it supersedes.
         covered: defaultdict[tuple[str, str], list[tuple[Location, int]]] = defaultdict(list)
-        for finding in (
-            c.finding for c in worst.values() if c.finding.rule != registry.SYNTAX_ERROR
-        ):
-            for lesser in registry.load_rule(finding.rule).supersedes:
-                for place in (finding.location, *(r.location for r in finding.related)):
-                    covered[lesser, place.path].append((place, finding.bytes or 0))
-        wanted = (candidate.finding for candidate in worst.values() if not candidate.is_suppressed)
-        kept = (f for f in wanted if not _is_covered(f, covered[f.rule, f.location.path]))
-        report.findings = sorted(kept, key=lambda finding: (finding.location.order, finding.rule))
-        report.lines = self._cited
+        for finding, lesser in ((c.finding, rule) for c in worst.values() for rule in c.supersedes):
+            for place in (finding.location, *(r.location for r in finding.related)):
+                covered[lesser, place.path].append((place, finding.bytes or 0))
+        candidates = [*worst.values(), *(c for plan in plans for c in _syntax_errors(plan))]
+        kept = [
+            candidate
+            for candidate in candidates
+            if not self._is_suppressed(candidate)
+            and not _is_covered(f := candidate.finding, covered[f.rule, f.location.path])
+        ]
+        traced = {result.path for result in report.files if result.status == "traced"}
+        for plan in (plan for plan in plans if plan.source.display_path in traced):
+            kept += self._unused_suppressions(plan)
+        findings = (
+            dataclasses.replace(c.finding, anchor=anchor_of(self._sources[c.at.path], c.at))
+            for c in kept
+        )
+        report.findings = sorted(findings, key=lambda f: (f.location.order, f.rule))
+        for finding in report.findings:
+            for place in (finding.location, *(related.location for related in finding.related)):
+                source = self._sources[os.path.abspath(place.path)]
+                report.lines[place.path, place.cell] = source.lines_as_written(place.cell)
 
-    def _note_lines_traced(self, graph: Graph) -> None:
-        is_real = [entry_of(graph.record, e).evidence != "inferred" for e in graph.events]
-        ops = [op for op in graph.ops if is_real[op.event]]
-        sites = {call.site for op in ops for call in op.calls}
-        for frames in {op.frames for op in ops} | {graph.site(site).frames for site in sites}:
-            for frame in frames:
-                self._lines_traced[frame.path].add(frame.line)
-
-    def _agrees_with_traces(self, candidate: _Candidate) -> bool:
+    def _agrees_with_traces(self, candidate: Candidate) -> bool:
         """Where real shapes were traced, the trace has the last word."""
-        finding, at = candidate.finding, candidate.at
-        if finding.evidence not in _WEAK_EVIDENCE or finding.rule == registry.SYNTAX_ERROR:
-            return True
-        lines = self._sources[at.path].span_of_function_at(at.line)
-        return self._lines_traced[at.path].isdisjoint(lines)
+        at = candidate.at
+        return candidate.finding.evidence not in _WEAK_EVIDENCE or not self._ran(at.path, at.line)
 
-    def _add(
-        self, rule: Rule, hazard: Hazard, evidence: Evidence, origin: str | None, settings: Settings
-    ) -> None:
-        is_trial = evidence == "inferred"
-        labels = () if is_trial else hazard.labels
-        finding = Finding(
-            rule.name,
-            rule.severity,
-            self._locate(hazard.at),
-            message=hazard.at_any_size if is_trial and hazard.at_any_size else hazard.message,
-            bytes=None if is_trial else hazard.bytes,
-            evidence=evidence,
-            origin=origin,
-            related=tuple(Related(self._locate(label.at), label.message) for label in labels),
-            note=None if is_trial else hazard.note,
-            help=hazard.help,
-            facts=hazard.facts,
-        )
-        self._keep(finding, hazard.at, settings)
+    def _ran(self, path: str, line: int) -> bool:
+        traced = self._lines_traced[path]
+        return bool(traced) and not traced.isdisjoint(self._sources[path].span_of_function_at(line))
 
-    def _keep(self, finding: Finding, at: Frame, settings: Settings) -> None:
-        source = self._sources[at.path]
-        if not (settings.excludes(source.path) or settings.ignores(finding.rule, source.path)):
-            if at.path not in self._directives:
-                self._directives[at.path] = read_directives(source, registry.rule_names())
-            is_suppressed = self._directives[at.path].ignores(finding.rule, at.line, at.end_line)
-            self._candidates.append(_Candidate(finding, at, is_suppressed))
+    def _directives_in(self, path: str) -> Directives:
+        if path not in self._directives:
+            self._directives[path] = read_directives(self._sources[path], registry.rule_names())
+        return self._directives[path]
 
-    def _origin(
-        self, hazard: Hazard, witness: Op | Moment, entry: Entry, graph: Graph
-    ) -> str | None:
-        if entry.evidence == "declared":
-            return f"from the target `{entry.label}`"
-        if entry.evidence != "observed":
-            is_annotated = entry.evidence == "annotated" or entry.unknown_sizes
-            return f"from the {'annotations' if is_annotated else 'signature'} of `{entry.label}`"
-        stack = (graph.events[witness.event] if isinstance(witness, Op) else witness).frames
-        if hazard.at in stack:
-            stack = stack[stack.index(hazard.at) + 1 :] or (hazard.at,)
-        return (
-            f"from the call at {str(self._locate(stack[0])).rpartition(':')[0]}" if stack else None
-        )
+    def _is_suppressed(self, candidate: Candidate) -> bool:
+        rule, at = candidate.finding.rule, candidate.at
+        suppressions = self._directives_in(at.path).suppressing(rule, at.line, at.end_line)
+        self._used.update((found, name) for found in suppressions for name in (rule, EVERY_RULE))
+        return bool(suppressions)
 
-    def _locate(self, frame: Frame) -> Location:
-        source = self._sources[frame.path]
-        location = source.locate(frame)
-        self._cited[location.path, location.cell] = source.lines_as_written(location.cell)
-        return location
+    def _unused_suppressions(self, plan: FilePlan) -> Iterator[Candidate]:
+        """Only for rules that ran, on code that ran: anything else may be needed another day."""
+        settings, source, rule = plan.settings, plan.source, registry.UNUSED_SUPPRESSION
+        is_wanted = settings.report_unused_suppressions or rule in (settings.select or ())
+        if not is_wanted or settings.ignores(rule, source.path):
+            return
+
+        def was_looked_for(name: str) -> bool:
+            if name == EVERY_RULE:
+                usual = (n for n in registry.rule_names() if registry.load_rule(n).on_by_default)
+                return all(map(settings.runs, usual))
+            return name in registry.rule_names() and settings.runs(name)
+
+        for found in self._directives_in(str(source.path)).suppressions:
+            if found.line is None and plan.is_library:
+                continue
+            if found.line is not None and not self._ran(str(source.path), found.line):
+                continue
+            if idle := [
+                n for n in found.rules if (found, n) not in self._used and was_looked_for(n)
+            ]:
+                named = "" if idle == [EVERY_RULE] else f" of {', '.join(idle)}"
+                message = f"this comment hides no finding{named}"
+                place, advice = source.locate(found.at), "remove it"
+                finding = Finding(rule, "warning", place, message, None, "source", help=advice)
+                yield Candidate(finding, found.at)
 
 
-def _run_rules(
-    settings: Settings, gaps: Gaps, check: Callable[[Rule, dict[str, int]], Iterable[Hazard]]
-) -> Iterator[tuple[Rule, Hazard]]:
-    for rule in map(registry.load_rule, registry.rule_names()):
-        is_selected = (
-            rule.on_by_default if settings.select is None else rule.name in settings.select
-        )
-        if is_selected and rule.name not in settings.ignore:
-            defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
-            try:
-                hazards = list(check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}))
-            except Exception as error:
-                gaps.failed_rules.append(f"the rule {rule.name} failed ({error!r})")
-            else:
-                yield from ((rule, hazard) for hazard in hazards)
+def _syntax_errors(plan: FilePlan) -> Iterator[Candidate]:
+    source = plan.source
+    for error, cell in source.syntax_errors():
+        line, column = error.lineno or 1, max(error.offset or 1, 1)
+        end = max((line, column + 1), (error.end_lineno or 0, error.end_offset or 0))
+        location = Location(source.display_path, line, column, *end, cell)
+        finding = Finding(registry.SYNTAX_ERROR, "error", location, error.msg, None, "source")
+        if not plan.settings.ignores(finding.rule, source.path):
+            yield Candidate(finding, Frame(str(source.path), line, 0, end[0], 0))
 
 
-def _badness(candidate: _Candidate) -> tuple[int, int, str, str]:
+def _badness(candidate: Candidate) -> tuple[int, int, str, str]:
     # The texts only break ties, so that the order in which workers finish does not matter.
     finding = candidate.finding
     rank = _BEST_EVIDENCE_FIRST.index(finding.evidence)
-    return finding.bytes or 0, -rank, finding.message, finding.origin or ""
+    return finding.bytes or 0, -rank, finding.message, repr(finding)
 
 
 def _is_covered(finding: Finding, places: list[tuple[Location, int]]) -> bool:

@@ -44,7 +44,7 @@ def result_of_run(
         "; ".join(gaps) or None,
         programs=len(programs),
         gradients=_gradients(record),
-        stopped_at=sources[stop.at.path].locate(stop.at) if stop and stop.at else None,
+        stopped_at=sources.locate(stop.at) if stop and stop.at else None,
         suggestion=suggestion,
     )
 
@@ -74,16 +74,17 @@ def files_reached(record: Record) -> set[str]:
     return {frame.path for frame in frames if frame.function != "<module>"}
 
 
+def lacks_packages(record: Record) -> bool:
+    stops = (entry.stop for entry in record.entries if entry.stop)
+    return bool(record.missing_packages) or any(stop.remedy == "install" for stop in stops)
+
+
 def credit_other_runs(result: FileResult, plan: FilePlan, reached: Collection[str]) -> FileResult:
     """A library is traced when a script gets to its functions."""
-    has_own_verdict = result.status in ("traced", "error") or (plan.job and plan.job.declared)
-    if (
-        (plan.is_library or not plan.uses_jax)
-        and not has_own_verdict
-        and str(plan.source.path) in reached
-    ):
-        return FileResult(result.path, "traced")
-    return result
+    if str(plan.source.path) not in reached or result.status in ("traced", "error"):
+        return result
+    is_only_called = (plan.is_library or not plan.uses_jax) and not (plan.job and plan.job.declared)
+    return FileResult(result.path, "traced") if is_only_called else result
 
 
 def _did_real_work(plan: FilePlan, record: Record) -> bool:
@@ -159,7 +160,7 @@ def _gradients(record: Record) -> int:
 
 
 def _place(frame: Frame, source: SourceFile, sources: Sources) -> str:
-    location = sources[frame.path].locate(frame)
+    location = sources.locate(frame)
     if frame.path != str(source.path):
         return f"{location.path}:{location.line}"
     return f"cell {location.cell}, " * bool(location.cell) + f"line {location.line}"

@@ -41,6 +41,14 @@ class Project:
         }
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("JAXLINT_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("PRE_COMMIT", raising=False)
+        yield
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     root = tmp_path.resolve() / "project"

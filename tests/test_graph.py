@@ -6,7 +6,7 @@ import pytest
 
 from jaxlint.graph import Graph
 from jaxlint.record import Job, Outcome, RecordError, decode, encode
-from jaxlint.runner.pool import Pool
+from jaxlint.runner.workers import Workers
 
 SCRIPT = """
 import jax, jax.numpy as jnp
@@ -51,7 +51,9 @@ WRAPPERS = "jit scan while cond remat custom_jvp custom_vjp shard_map pmap vmap"
 def outcome(tmp_path_factory):
     path = tmp_path_factory.mktemp("graph").resolve() / "script.py"
     path.write_text(SCRIPT)
-    ((_, outcome),) = Pool(sys.executable).run([Job(str(path), str(path.parent), as_script=True)])
+    with Workers() as workers:
+        job = Job(str(path), str(path.parent), as_script=True)
+        ((_, outcome),) = workers.run(sys.executable, [job])
     assert outcome.record.entries[0].stop is None
     return outcome
 

@@ -36,8 +36,11 @@ def expectations(path):
 @pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: f"{path.parts[-3]}/{path.stem}")
 def test_example(report, path):
     (result,) = [file for file in report.files if Path(file.path).resolve() == path]
-    assert (result.status, result.reason) == ("traced", None)
     rule, sizes = path.parts[-3].replace("_", "-"), dict(expectations(path))
+    if sizes and result.stopped_at and rule == "tracer-misuse":  # The hazard is an exception.
+        assert result.status == "partial"
+    else:
+        assert (result.status, result.reason) == ("traced", None)
     found = [
         (finding.rule, finding.location.line, sizes.get(finding.location.line) and finding.bytes)
         for finding in report.findings

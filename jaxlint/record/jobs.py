@@ -49,9 +49,7 @@ class Outcome:
     # Settings that the code makes before it imports JAX, and so needs from the start.
     needs_environment: dict[str, str] | None = None
     suspect_branch: str | None = None
-    # The files and folders that the run looked at, whether or not they were there.
-    paths_read: tuple[str, ...] = ()
-    # The environment variables that it looked up.
-    variables_read: tuple[str, ...] = ()
+    # What the run looked at, each with its signature. None if that is not known.
+    inputs: tuple[tuple[str, str], ...] | None = None
     # It ended on a limit of time, so another run may get further.
     out_of_time: bool = False

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from jaxlint.findings import Finding, Location, Report
+from jaxlint.report import prose
 from jaxlint.report.terminal import SEVERITY_STYLES, Line, printable, width
 
 _MARGIN = "bold blue"
@@ -49,15 +50,8 @@ def _finding(
             yield [(f"{number:>{len(gutter)}} | ", _MARGIN), (text.rstrip(), "")]
             for mark in on_line:
                 yield [(f"{gutter} | ", _MARGIN), (_underline(text, mark), mark.style)]
-    shapes = ", ".join(filter(None, [finding.evidence, finding.origin]))
-    notes = {
-        "shapes": finding.evidence != "source" and shapes,
-        "note": finding.note,
-        "help": finding.help,
-    }
-    for title, note in notes.items():
-        if note:
-            yield [(f"{gutter} = ", _MARGIN), (f"{title}: ", "bold"), (note, "")]
+    for title, note in prose.notes(finding).items():
+        yield [(f"{gutter} = ", _MARGIN), (f"{title}: ", "bold"), (note, "")]
 
 
 def _page(location: Location) -> tuple[str, int | None]:

@@ -15,6 +15,7 @@ def render(report: Report) -> str:
         "version": VERSION,
         "findings": [_finding(finding) for finding in report.findings],
         "files": [asdict(result) for result in report.files],
+        "baselined": report.baselined,
         "notices": report.notices,
         "errors": report.errors,
     }

@@ -9,14 +9,14 @@ from jaxlint.findings import FileResult, Report
 from jaxlint.report.terminal import Line
 
 MOST_PATHS_PER_REASON = 3
-_HEADINGS = {"partial": "partly traced", "source-only": "not traced", "error": "failed"}
+HEADINGS = {"partial": "partly traced", "source-only": "not traced", "error": "failed"}
 
 
 def render(report: Report) -> Iterator[Line]:
     by_reason: defaultdict[tuple[str, str | None], list[FileResult]] = defaultdict(list)
     for result in report.files:
-        if result.status in _HEADINGS:
-            by_reason[_HEADINGS[result.status], result.reason].append(result)
+        if result.status in HEADINGS:
+            by_reason[HEADINGS[result.status], result.reason].append(result)
     for (heading, reason), results in by_reason.items():
         paths = [result.path for result in results]
         shown = ", ".join(paths[:MOST_PATHS_PER_REASON])
@@ -25,6 +25,8 @@ def render(report: Report) -> Iterator[Line]:
         yield [(f"{heading}: ", "yellow"), (shown, "bold"), (f": {reason}", "")]
         for line in (results[0].suggestion or "").splitlines():
             yield [(f"    {line}", "cyan")]
+    for path in report.written:
+        yield [("wrote the baseline: ", "green"), (path, "bold")]
     yield [(closing_line(report), "bold")]
 
 
@@ -32,10 +34,13 @@ def closing_line(report: Report) -> str:
     if not report.files:
         return "Nothing was checked: there are no Python files to lint."
     counts = Counter[str](result.status for result in report.files)
-    others = {**_HEADINGS, "skipped": "without JAX"}
+    others = {**HEADINGS, "skipped": "without JAX"}
     rest = ", ".join(f"{counts[s]} {label}" for s, label in others.items() if s in counts)
     coverage = f"Traced {counts['traced']} of {_plural(len(report.files), 'file')}"
     coverage += f" ({rest})." if rest else "."
+    if report.baselined:
+        new = _plural(len(report.findings), "new finding") if report.findings else "No new findings"
+        return f"{new}, and {report.baselined} in the baseline. {coverage}"
     if report.findings:
         return f"{_plural(len(report.findings), 'finding')}. {coverage}"
     is_checked = counts["traced"] or counts["partial"]

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 # Pieces of text, each with a style in rich's notation.
 Line = list[tuple[str, str]]
@@ -25,6 +29,10 @@ def write(lines: Iterable[Line], stream: TextIO) -> None:
         stream.write(plain(lines))
 
 
+def tell(severity: str, message: str) -> None:
+    write([[(f"jaxlint: {severity}", SEVERITY_STYLES[severity]), (f": {message}", "")]], sys.stderr)
+
+
 def plain(lines: Iterable[Line]) -> str:
     return "".join(printable("".join(text for text, _ in line)) + "\n" for line in lines)
 
@@ -32,6 +40,8 @@ def plain(lines: Iterable[Line]) -> str:
 def printable(text: str) -> str:
     """Source text and exception messages must not be able to drive the terminal."""
     text = text.replace("\t", "    ").replace("\f", " ")
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else "\N{REPLACEMENT CHARACTER}" for c in text)
 
 
@@ -48,10 +58,18 @@ def progress_display() -> Iterator[Callable[[int, int], None] | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    with contextlib.ExitStack() as stack:
 
-    columns = ("Tracing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as display:
-        task = display.add_task("", total=None)
-        yield lambda done, total: display.update(task, completed=done, total=total)
+        @functools.cache  # A run that the cache answers shows none, and is spared the import.
+        def display() -> Progress:
+            from rich.console import Console
+            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+            columns = ("Tracing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+            shown = Progress(*columns, console=Console(stderr=True), transient=True)
+            shown.add_task("", total=None)
+            return stack.enter_context(shown)
+
+        yield lambda done, total: display().update(
+            display().task_ids[0], completed=done, total=total
+        )

@@ -21,10 +21,15 @@ def choose_interpreter(requested: str | None, root: Path) -> str:
             raise JaxlintError(f"there is no Python interpreter at `{requested}`")
         # Not resolved: a virtual environment's interpreter is a link that must stay one.
         return os.path.abspath(found)
-    return next(filter(None, _candidates(root)), sys.executable)
+    return next(filter(None, _environments(root)), None) or next(_on_path(), sys.executable)
 
 
-def _candidates(root: Path) -> Iterator[str | None]:
+def is_last_resort(requested: str | None, root: Path) -> bool:
+    """Whether nothing points to an environment of the project's."""
+    return not requested and not any(_environments(root))
+
+
+def _environments(root: Path) -> Iterator[str | None]:
     active = os.environ.get("VIRTUAL_ENV")
     if active and not _is_pre_commits(Path(active)):
         yield _python_in(Path(active))
@@ -34,6 +39,9 @@ def _candidates(root: Path) -> Iterator[str | None]:
             break
     if conda := os.environ.get("CONDA_PREFIX"):
         yield _python_in(Path(conda))
+
+
+def _on_path() -> Iterator[str]:
     for entry in dict.fromkeys(os.get_exec_path()):
         if entry and not _is_pre_commits(Path(entry).parent):
             python = shutil.which("python", path=entry) or shutil.which("python3", path=entry)

@@ -8,11 +8,13 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Mapping
+import threading
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from jaxlint.errors import JaxlintError
+from jaxlint.inputs import Inputs
 from jaxlint.record import Job, Outcome, RecordError, decode, encode
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
@@ -43,11 +45,17 @@ class Server:
 
     def __init__(self, python: str, settings: Mapping[str, str], workers: int, dry: bool) -> None:
         self.python = python
+        # Runs that are under way on it.
+        self.users = 0
+        self._greeting: dict[str, Any] | None = None
+        self._sending, self._submitted, self._is_lost = threading.Lock(), 0, False
+        self._unfinished: set[int] = set()
+        self._replies: dict[int, dict[str, Any]] = {}
         try:
             self._scratch = Path(tempfile.mkdtemp(prefix="jaxlint-")).resolve()
+            self._log = self._scratch.joinpath("server.log").open("w+b")
         except OSError as error:
             raise JaxlintError(f"cannot make a scratch folder: {error}") from error
-        self._log = self._scratch.joinpath("server.log").open("w+b")
         mode = "dry" if dry else "fallback"
         try:
             self._process = subprocess.Popen(
@@ -66,43 +74,82 @@ class Server:
 
     def wait_until_ready(self) -> str | None:
         """Returns why the self-test failed, if it did."""
-        try:
-            greeting = self._reply()
-        except ServerLost as error:
-            greeting = {"error": str(error)}
-        if "error" in greeting:
+        if self._greeting is None:
+            try:
+                self._greeting = self._reply()
+            except ServerLost as error:
+                self._greeting = {"error": str(error)}
+        if "error" in self._greeting:
             raise JaxlintError(
-                f"{self.python} has no usable JAX ({greeting['error']}). Install JAX there, or "
-                "name the project's interpreter with --python or `python` in [tool.jaxlint]"
+                f"{self.python} has no usable JAX ({self._greeting['error']}). Install JAX there, "
+                "or name the project's interpreter with --python or `python` in [tool.jaxlint]"
             )
-        failure: str | None = greeting["self_test_failure"]
+        failure: str | None = self._greeting["self_test_failure"]
         return failure
 
-    def submit(self, job: Job) -> None:
-        assert self._process.stdin is not None
-        with contextlib.suppress(BrokenPipeError):  # `next_outcome` will say why.
-            self._process.stdin.write(encode(job).encode() + b"\n")
-            self._process.stdin.flush()
+    def is_usable(self) -> bool:
+        """False once it has ended, or the packages that it imported have been replaced."""
+        if self._is_lost or self._process.poll() is not None:
+            return False
+        now = Inputs()
+        return bool(self.users) or all(now.note(name) == then for name, then in self._inputs)
 
-    def next_outcome(self) -> tuple[int, Outcome]:
-        """Wait for a job to end. Jobs are numbered in the order they were submitted."""
-        reply = self._reply()
+    @property
+    def unfinished(self) -> list[int]:
+        return list(self._unfinished)
+
+    def submit(self, job: Job) -> int:
+        """Returns the job's number."""
+        with self._sending:
+            number, self._submitted = self._submitted, self._submitted + 1
+            self._unfinished.add(number)
+            self._send(encode(job))
+        return number
+
+    def abandon(self, numbers: Iterable[int]) -> None:
+        with self._sending:
+            for number in numbers:
+                self._send(str(number))
+
+    def next_outcome(self, numbers: Collection[int]) -> tuple[int, Outcome]:
+        """Wait for one of these jobs to end."""
+        while (number := next((n for n in numbers if n in self._replies), None)) is None:
+            reply = self._reply()
+            self._unfinished.discard(reply["job"])
+            self._replies[reply["job"]] = reply
+        reply = self._replies.pop(number)
+        if "failure" in reply:
+            return number, Outcome(failure=reply["failure"])
         path = Path(reply["outcome"])
         try:
             # The second line, if the worker lived to finish one, has the trials.
             first, *others = path.read_bytes().split(b"\n")
-            path.unlink()
+            shutil.rmtree(path.parent, ignore_errors=True)
             outcome = decode(first, Outcome)
             if len(others) > 1:
-                outcome.trials = decode(others[0], Outcome).record
+                trials = decode(others[0], Outcome)
+                outcome.trials, outcome.inputs = trials.record, trials.inputs
         except (OSError, RecordError) as error:
-            outcome = Outcome(failure=f"its result was lost ({error})")
-        return reply["job"], outcome
+            return number, Outcome(failure=f"its result was lost ({error})")
+        outcome.inputs = None if outcome.inputs is None else outcome.inputs + self._inputs
+        return number, outcome
+
+    @property
+    def _inputs(self) -> tuple[tuple[str, str], ...]:
+        return tuple(map(tuple, (self._greeting or {}).get("inputs", ())))
+
+    def _send(self, line: str) -> None:
+        assert self._process.stdin is not None
+        with contextlib.suppress(BrokenPipeError, ValueError):  # `next_outcome` will say why.
+            self._process.stdin.write(line.encode() + b"\n")
+            self._process.stdin.flush()
 
     def close(self) -> None:
         assert self._process.stdin is not None and self._process.stdout is not None
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.close()
+        if self._greeting is None:
+            self._process.kill()  # It is still importing JAX, and has nothing to clean up.
         try:
             self._process.wait(timeout=5)
         except subprocess.TimeoutExpired:
@@ -117,11 +164,14 @@ class Server:
 
     def _reply(self) -> dict[str, Any]:
         assert self._process.stdout is not None
+        if self._process.stdout.closed:
+            raise ServerLost("it had ended")
         for line in self._process.stdout:
             # An interpreter's start-up files may have printed something first.
             if line.startswith(b'{"'):
                 reply: dict[str, Any] = json.loads(line)
                 return reply
+        self._is_lost = True
         self._log.seek(0)
         said = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
         raise ServerLost(said or f"it ended with status {self._process.wait()}")

@@ -169,11 +169,11 @@ class Resolver:
     ) -> Expression | None:
         if not dotted or depth == 0 or dotted.partition(".")[0] in libraries.JAX_PACKAGES:
             return None
-        if path := find_module(source, dotted, self._root):
+        if path := find_module(self._sources, source, dotted, self._root):
             return Expression(self._sources[path], self._sources[path].tree)
         module, dot, name = dotted.rpartition(".")
         module = module if module.strip(".") else module + dot  # `..name` is in `..`.
-        path = find_module(source, module, self._root) if module else None
+        path = find_module(self._sources, source, module, self._root) if module else None
         if path is None:
             return None
         owner = self._sources[path]

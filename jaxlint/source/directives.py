@@ -11,6 +11,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from jaxlint.errors import unknown
+from jaxlint.names import canonical_name
+from jaxlint.record import Frame
 from jaxlint.source.file import SourceFile
 
 EVERY_RULE = "*"
@@ -18,32 +20,38 @@ _DIRECTIVE = re.compile(r"#\s*jaxlint\s*:\s*([\w-]*)\s*(.*)", re.IGNORECASE)
 _RULE_LIST = re.compile(r"\[([^\]]*)\]")
 
 
+@dataclass(frozen=True)
+class Suppression:
+    rules: tuple[str, ...]
+    # The line that it is about, or None for the whole file.
+    line: int | None
+    at: Frame
+
+
 @dataclass
 class Directives:
-    ignored_on_line: dict[int, set[str]] = field(default_factory=dict)
-    ignored_in_file: set[str] = field(default_factory=set)
+    suppressions: list[Suppression] = field(default_factory=list)
     targets: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
 
-    def ignores(self, rule: str, first_line: int, last_line: int) -> bool:
-        on_ends = (self.ignored_on_line.get(line, ()) for line in (first_line, last_line))
-        return bool({rule, EVERY_RULE} & self.ignored_in_file.union(*on_ends))
+    def suppressing(self, rule: str, first_line: int, last_line: int) -> list[Suppression]:
+        here = (found for found in self.suppressions if found.line in (None, first_line, last_line))
+        return [found for found in here if rule in found.rules or EVERY_RULE in found.rules]
 
 
 def read_directives(source: SourceFile, known_rules: Collection[str]) -> Directives:
     directives = Directives()
-    if "jaxlint" in source.text.lower():
-        for line, applies_to, comment in _comments(source.text):
-            if match := _DIRECTIVE.search(comment):
+    if _DIRECTIVE.search(source.text):
+        for comment, applies_to in _comments(source.text):
+            if match := _DIRECTIVE.search(comment.string):
+                line, start = comment.start[0], comment.start[1] + match.start()
+                column, end = (len(comment.line[:i].encode()) for i in (start, comment.end[1]))
+                at = Frame(str(source.path), line, column, line, end)
                 try:
-                    _apply(directives, canonical_name(match[1]), match[2], applies_to, known_rules)
+                    _apply(directives, match, at, applies_to, known_rules)
                 except ValueError as error:
                     directives.problems.append(f"{source.display_path}:{line}: {error}")
     return directives
-
-
-def canonical_name(name: str) -> str:
-    return name.strip().lower().replace("_", "-")
 
 
 def check_target(text: str) -> str:
@@ -57,7 +65,10 @@ def check_target(text: str) -> str:
     return text.strip()
 
 
-def _apply(directives: Directives, verb: str, rest: str, line: int, known: Collection[str]) -> None:
+def _apply(
+    directives: Directives, match: re.Match[str], at: Frame, line: int, known: Collection[str]
+) -> None:
+    verb, rest = canonical_name(match[1]), match[2]
     if verb == "trace":
         directives.targets.append(check_target(rest))
         return
@@ -67,15 +78,16 @@ def _apply(directives: Directives, verb: str, rest: str, line: int, known: Colle
     if not listed and rest and not rest.startswith(("#", "--")):
         raise ValueError(f"write the rules in brackets, as in `# jaxlint: {verb}[rule]`")
     rules = [canonical_name(name) for name in listed[1].split(",")] if listed else [EVERY_RULE]
-    on_line = directives.ignored_on_line.setdefault(line, set())
-    (on_line if verb == "ignore" else directives.ignored_in_file).update(rules)
+    directives.suppressions.append(
+        Suppression(tuple(rules), line if verb == "ignore" else None, at)
+    )
     for rule in rules:
         if listed and rule and rule not in known:
             raise ValueError(unknown("rule", rule, known))
 
 
-def _comments(text: str) -> Iterator[tuple[int, int, str]]:
-    """Each comment, with its line and the line it is about: the next, if it stands alone."""
+def _comments(text: str) -> Iterator[tuple[tokenize.TokenInfo, int]]:
+    """Each comment, with the line it is about: the next, if it stands alone."""
     alone: list[tokenize.TokenInfo] = []
     with contextlib.suppress(tokenize.TokenError, SyntaxError):
         for token in tokenize.generate_tokens(io.StringIO(text).readline):
@@ -83,7 +95,7 @@ def _comments(text: str) -> Iterator[tuple[int, int, str]]:
             if token.type == tokenize.COMMENT and token.line.lstrip().startswith("#"):
                 alone.append(token)
             elif token.type == tokenize.COMMENT:
-                yield line, line, token.string
+                yield token, line
             elif token.type != tokenize.NL:
-                yield from ((comment.start[0], line, comment.string) for comment in alone)
+                yield from ((comment, line) for comment in alone)
                 alone.clear()

@@ -7,32 +7,40 @@ import importlib.util
 import linecache
 import os
 import warnings
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
+from typing import Any, TypeVar
 
+from jaxlint.files import display_path
 from jaxlint.findings import Location
+from jaxlint.inputs import Inputs
 from jaxlint.notebook import Notebook, read_notebook
 from jaxlint.record import Frame
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Node = TypeVar("_Node", bound=ast.AST)
+_LEAF_FIELDS = frozenset({"attr", "ctx", "id", "kind", "op", "ops", "type_comment"})
 
 
 class SourceFile:
     """If the file cannot be read or parsed, `problem` says why and the tree is empty."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, content: bytes | OSError) -> None:
+        self.path, self.content = path, content
         self.text = ""
         self.tree = ast.Module([], [])
         self.problem: OSError | SyntaxError | None = None
         self.notebook: Notebook | None = None
         try:
+            if isinstance(content, OSError):
+                raise content
             if path.suffix.lower() == ".ipynb":
-                self.notebook = read_notebook(path.read_bytes())
+                self.notebook = read_notebook(content)
                 self.text = self.notebook.text
             else:
-                self.text = _read(path)
+                self.text = _decode(content)
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 self.tree = ast.parse(self.text)
@@ -46,18 +54,31 @@ class SourceFile:
         return display_path(self.path)
 
     @cached_property
-    def package_root(self) -> Path:
-        """The folder from which the file is imported."""
-        folders = self.path.parents
-        return next((f for f in folders if not (f / "__init__.py").is_file()), self.path.parent)
-
-    @cached_property
     def lines(self) -> list[str]:
         return self.text.split("\n")  # `splitlines` also breaks at form feeds, and Python does not.
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
-        return {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
+        """Every node but the module, operators and contexts, outer ones first."""
+        parents: dict[ast.AST, ast.AST] = {}
+        pending: list[ast.AST] = [self.tree]
+        for node in pending:
+            if below := children(node):
+                pending += below
+                for child in below:
+                    parents[child] = node
+        return parents
+
+    def nodes(self, *kinds: type[_Node]) -> list[_Node]:
+        """The nodes of exactly these types. The tree is walked once for all who ask."""
+        return [node for kind in kinds for node in self._by_type.get(kind, ())]
+
+    @cached_property
+    def _by_type(self) -> dict[type, list[Any]]:
+        found: defaultdict[type, list[Any]] = defaultdict(list)
+        for node in self.parents:
+            found[type(node)].append(node)
+        return found
 
     @cached_property
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
@@ -96,7 +117,7 @@ class SourceFile:
 
     @cached_property
     def _by_end(self) -> dict[tuple[int | None, int | None], ast.expr]:
-        nodes = (node for node in self.parents if isinstance(node, ast.Call | ast.Subscript))
+        nodes: list[ast.expr] = self.nodes(ast.Call, ast.Subscript)
         return {(node.end_lineno, node.end_col_offset): node for node in nodes}
 
     def enclosing(self, node: ast.AST) -> Iterator[ast.AST]:
@@ -130,11 +151,19 @@ class SourceFile:
             if cell.problem and not cell.expects_error:
                 yield cell.problem, cell.number
 
+    def definitions_around(self, line: int) -> list[ast.FunctionDef | ast.ClassDef]:
+        """Outermost first."""
+        return [definition for definition, lines in self._definitions if line in lines]
+
+    @cached_property
+    def _definitions(self) -> list[tuple[ast.FunctionDef | ast.ClassDef, range]]:
+        found = (s for s in _statements(self.tree) if isinstance(s, ast.FunctionDef | ast.ClassDef))
+        return [(definition, _lines_of(definition)) for definition in found]
+
     def span_of_function_at(self, line: int) -> range:
         """The lines of the innermost `def` around a line, or else of its top-level statement."""
-        defs = (node for node in _statements(self.tree) if isinstance(node, ast.FunctionDef))
-        spans = map(_lines_of, (*self.tree.body, *defs))
-        around = (span for span in spans if line in span)
+        defs = (node for node in self.definitions_around(line) if isinstance(node, ast.FunctionDef))
+        around = (span for span in map(_lines_of, (*self.tree.body, *defs)) if line in span)
         return min(around, key=len, default=range(line, line + 1))
 
     def _column(self, line: int, offset: int) -> int:
@@ -143,15 +172,66 @@ class SourceFile:
 
 
 class Sources:
-    """Reads each file once."""
+    """Reads each file once, and notes it in `inputs`."""
 
-    def __init__(self) -> None:
+    def __init__(
+        self,
+        contents: Mapping[Path, bytes] | None = None,
+        inputs: Inputs | None = None,
+        parsed: dict[str, SourceFile] | None = None,
+    ) -> None:
+        """`contents` replace what is on disk. `parsed` carries trees from one run to the next."""
+        self.inputs = inputs or Inputs()
+        self._contents = {str(path): content for path, content in (contents or {}).items()}
+        self._parsed = {} if parsed is None else parsed
         self._files: dict[str, SourceFile] = {}
+        self._package_roots: dict[Path, Path] = {}
 
     def __getitem__(self, path: str | Path) -> SourceFile:
-        if str(path) not in self._files:
-            self._files[str(path)] = SourceFile(Path(path))
-        return self._files[str(path)]
+        name = str(path)
+        if name not in self._files:
+            content = self.content(name)
+            if name not in self._parsed or self._parsed[name].content != content:
+                self._parsed[name] = SourceFile(Path(path), content)
+            self._files[name] = self._parsed[name]
+        return self._files[name]
+
+    def locate(self, frame: Frame) -> Location:
+        return self[frame.path].locate(frame)
+
+    def content(self, path: str) -> bytes | OSError:
+        try:
+            return self._contents[path] if path in self._contents else self.inputs.read(path)
+        except OSError as error:
+            # A cell of a running notebook has a file name, but its text is only in Python's cache.
+            lines = None if os.path.exists(path) else linecache.getlines(path)
+            return "".join(lines).encode() if lines else error
+
+    def package_root(self, path: Path) -> Path:
+        """The folder from which a file is imported."""
+        if path not in self._package_roots:
+            outside = (f for f in path.parents if not self.inputs.is_file(f / "__init__.py"))
+            self._package_roots[path] = next(outside, path.parent)
+        return self._package_roots[path]
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """Like `ast.iter_child_nodes`, but twice as fast for leaving out operators and contexts."""
+    found: list[ast.AST] = []
+    for field in _child_fields(node._fields):
+        value = getattr(node, field, None)
+        if type(value) is list:
+            for item in value:
+                if isinstance(item, ast.AST):
+                    found.append(item)
+        elif isinstance(value, ast.AST):
+            found.append(value)
+    return found
+
+
+@cache
+def _child_fields(fields: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(field for field in fields if field not in _LEAF_FIELDS)
 
 
 def last_name(node: ast.AST) -> str | None:
@@ -159,15 +239,7 @@ def last_name(node: ast.AST) -> str | None:
     return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
-def display_path(path: str | Path) -> str:
-    return Path(os.path.relpath(path)).as_posix()
-
-
-def _read(path: Path) -> str:
-    # A cell of a running notebook has a file name, but its text is only in Python's cache.
-    if not path.exists() and (lines := linecache.getlines(str(path))):
-        return "".join(lines)
-    content = path.read_bytes()
+def _decode(content: bytes) -> str:
     try:
         return importlib.util.decode_source(content)
     except UnicodeDecodeError as error:

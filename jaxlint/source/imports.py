@@ -26,7 +26,7 @@ def jax_modules_reached(
             reached[path] = {
                 m for name in _imported_names(sources[path]) for m in _jax_modules(name)
             }
-            for file in imported_files(sources[path], root):
+            for file in imported_files(sources, sources[path], root):
                 importers[file].add(path)
                 pending.append(file)
     pending = [path for path, modules in reached.items() if modules]
@@ -39,21 +39,21 @@ def jax_modules_reached(
     return reached
 
 
-def imported_files(source: SourceFile, root: Path) -> set[Path]:
+def imported_files(sources: Sources, source: SourceFile, root: Path) -> set[Path]:
     """The project's files that this one imports."""
     names = (name for name in set(_imported_names(source)) if not _jax_modules(name))
-    return {file for name in names if (file := find_module(source, name, root))}
+    return {file for name in names if (file := find_module(sources, source, name, root))}
 
 
-def find_module(importer: SourceFile, name: str, root: Path) -> Path | None:
+def find_module(sources: Sources, importer: SourceFile, name: str, root: Path) -> Path | None:
     """The file for a dotted name, which is relative if it starts with dots."""
     tail = name.lstrip(".")
     level = len(name) - len(tail)
-    folders = [importer.package_root, importer.path.parent, root, root / "src"]
+    folders = [sources.package_root(importer.path), importer.path.parent, root, root / "src"]
     for folder in importer.path.parents[level - 1 : level] if level else dict.fromkeys(folders):
         module = os.path.join(folder, *filter(None, tail.split(".")))
         for file in (os.path.join(module, "__init__.py"), module + ".py"):
-            if os.path.isfile(file):
+            if sources.inputs.is_file(file):
                 return Path(file)
     return None
 

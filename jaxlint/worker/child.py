@@ -10,6 +10,8 @@ import sys
 import tempfile
 import threading
 import traceback
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import NoReturn
 
@@ -17,6 +19,7 @@ from ..record import Job, Outcome, encode
 from . import confinement
 from .confinement import overlay, refusals
 from .dry_run import DryRun
+from .reads import Reads
 
 LARGEST_FILE = 1 << 30
 
@@ -28,8 +31,12 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
     channel = os.open(os.path.join(folder, "outcome.json"), os.O_WRONLY | os.O_CREAT)
     exit_now = os._exit
     finishing = threading.RLock()
+    reads = Reads()
+    real_files: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def save(outcome: Outcome) -> None:
+        with real_files():
+            outcome.inputs = None if outcome.out_of_time else reads.signatures()
         text = encode(outcome).encode() + b"\n"
         with finishing, open(channel, "wb", closefd=False) as file:
             file.write(text)
@@ -44,7 +51,8 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
         failure = confinement.confine(scratch, outside=folder)
         if failure and not job.allow_unconfined:
             finish(Outcome(unconfined=failure))
-        overlay.install(scratch, job.root)
+        real_files = overlay.install(scratch, job.root, reads.note).busy
+        reads.watch_imports_and_variables()
         for path, content in job.contents.items():
             with open(path, "wb") as file:  # Into the overlay.
                 file.write(content.encode("latin-1"))

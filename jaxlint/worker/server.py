@@ -1,15 +1,15 @@
 """The fork server: import JAX once, then fork a child for each job and hold it to its limits.
 
-Each line of standard input is a job. The first line of standard output says whether JAX is
-usable; each later one names a finished job, by its position, and the file with its outcome.
-No project code runs in this process.
+Each line of standard input is a job, or the number of one to give up. The first line of standard
+output says whether JAX is usable; each later one names a finished job, by its position, and the
+file with its outcome. No project code runs in this process.
 """
 
 from __future__ import annotations
 
 import contextlib
 import gc
-import importlib
+import importlib.util
 import json
 import os
 import select
@@ -22,12 +22,14 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TextIO
 
-from ..record import Job, Outcome, decode, encode
+from ..record import Job, decode
 from ..units import format_bytes
+from . import reads
 
 POLL_SECONDS = 0.05
 # How long a child that is out of time gets to write down what it has.
 GRACE_SECONDS = 5.0
+GIVEN_UP = "its result was no longer wanted"
 
 
 @dataclass
@@ -73,7 +75,8 @@ class Server:
             return
         from . import dry_run
 
-        self.reply(self_test_failure=dry_run.prepare() if self.dry else None)
+        failure = dry_run.prepare() if self.dry else None
+        self.reply(self_test_failure=failure, inputs=reads.environment_signatures())
         while True:
             while self.waiting and len(self.children) < self.workers:
                 self.start(*self.waiting.popleft())
@@ -95,22 +98,37 @@ class Server:
         chunk = os.read(0, 1 << 16)
         *lines, self.unread = (self.unread + chunk).split(b"\n")
         for line in lines:
-            self.waiting.append((self.received, decode(line, Job)))
-            self.received += 1
+            if line.isdigit():
+                self.give_up(int(line))
+            else:
+                self.waiting.append((self.received, decode(line, Job)))
+                self.received += 1
         return bool(chunk)
+
+    def give_up(self, number: int) -> None:
+        for item in [item for item in self.waiting if item[0] == number]:
+            self.waiting.remove(item)
+            self.reply(job=number, failure=GIVEN_UP)
+        for child in self.children.values():
+            if child.number == number:
+                child.killed_because = GIVEN_UP
 
     def start(self, number: int, job: Job) -> None:
         from .child import run_child
 
         for module in job.preload:
-            # If this fails, the child's own import fails too, and reports where.
-            with contextlib.suppress(Exception):
-                importlib.import_module(module)
+            preload(module)
         folder = os.path.join(self.scratch, str(number))
-        os.mkdir(folder)
         ended, held_by_child = os.pipe()
         gc.freeze()  # Keeps the child's collector off the pages that it shares with this process.
-        pid = os.fork()
+        try:
+            os.mkdir(folder)
+            pid = os.fork()
+        except OSError as error:
+            os.close(ended)
+            os.close(held_by_child)
+            self.reply(job=number, failure=f"its worker could not start ({error.strerror})")
+            return
         if pid == 0:
             try:
                 for descriptor in (self.replies.fileno(), ended, *self.children):
@@ -129,15 +147,25 @@ class Server:
         _, status = os.waitpid(child.pid, 0)
         shutil.rmtree(os.path.join(child.folder, "scratch"), ignore_errors=True)
         path = os.path.join(child.folder, "outcome.json")
-        if not os.path.exists(path) or os.path.getsize(path) == 0:
-            with open(path, "w", encoding="utf-8") as file:
-                file.write(encode(Outcome(failure=child.killed_because or describe_end(status))))
-        self.reply(job=child.number, outcome=path)
+        if os.path.exists(path) and os.path.getsize(path) > 0:
+            self.reply(job=child.number, outcome=path)
+        else:
+            shutil.rmtree(child.folder, ignore_errors=True)
+            self.reply(job=child.number, failure=child.killed_because or describe_end(status))
 
     def kill_children(self) -> None:
         for child in self.children.values():
             os.kill(child.pid, signal.SIGKILL)
             os.waitpid(child.pid, 0)
+
+
+def preload(module: str) -> None:
+    # If this fails, the child's own import fails too, and reports where.
+    with contextlib.suppress(Exception):
+        spec = importlib.util.find_spec(module.partition(".")[0])
+        # A checkout is project code, and may be edited while this process lives.
+        if spec and reads.is_installed(spec.origin or ""):
+            importlib.import_module(module)
 
 
 def enforce_limits(child: Child) -> None:

@@ -21,17 +21,19 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 WRITING_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-READERS = ("access", "chdir", "getxattr", "listxattr", "lstat", "readlink", "scandir", "stat")
+READERS = ("access", "chdir", "getxattr", "listxattr", "lstat", "readlink", "stat")
 
 
-def install(scratch: str, root: str) -> None:
-    overlay = Overlay(scratch, root)
+def install(scratch: str, root: str, on_read: Callable[[str], None]) -> Overlay:
+    """`on_read` is told each real path that is looked at. A listing ends in a slash."""
+    overlay = Overlay(scratch, root, on_read)
     replacements: list[tuple[Any, str, Callable[..., Any]]] = [
         (builtins, "open", overlay.open),
         (io, "open", overlay.open),
         (os, "open", overlay.open_descriptor),
         (os, "mkdir", overlay.mkdir),
         (os, "listdir", overlay.listdir),
+        (os, "scandir", overlay.scandir),
         (shutil, "rmtree", overlay.remove_tree),
         *[(os, name, overlay.remove) for name in ("remove", "unlink", "rmdir")],
         *[(os, name, overlay.rename) for name in ("rename", "replace")],
@@ -45,6 +47,7 @@ def install(scratch: str, root: str) -> None:
             if redirected.original in abilities:
                 abilities.add(redirected)
     importlib.reload(tempfile)  # It keeps its own reference to `os.unlink`.
+    return overlay
 
 
 class _Redirected:
@@ -57,7 +60,7 @@ class _Redirected:
         self.overlay, self.original, self.replacement = overlay, original, replacement
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        if not args and not kwargs and self.original.__name__ == "listdir":
+        if not args and not kwargs and self.original.__name__ in ("listdir", "scandir"):
             args = (os.curdir,)
         by_name = args and isinstance(args[0], str | bytes | os.PathLike)
         relative_to_descriptor = any(k.endswith("dir_fd") and v for k, v in kwargs.items())
@@ -70,8 +73,8 @@ class _Redirected:
 class Overlay:
     """Each public method takes the function that it replaces, then that function's arguments."""
 
-    def __init__(self, scratch: str, root: str) -> None:
-        self._root = root
+    def __init__(self, scratch: str, root: str, on_read: Callable[[str], None]) -> None:
+        self._root, self._on_read = root, on_read
         self._direct = (scratch + os.sep, "/dev/", "/proc/")
         self._mirror = os.path.join(scratch, "mirror")
         self._removed: set[str] = set()
@@ -111,7 +114,12 @@ class Overlay:
             raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), path)
         original(self._for_writing(path, keep_content=False))
 
+    def scandir(self, original: Any, path: Any) -> Any:
+        self._note(found := self._for_reading(path), os.sep)
+        return original(found)
+
     def listdir(self, original: Any, path: Any) -> list[Any]:
+        self._note(path, os.sep)
         real = _absolute(path)
         if self._untouched or real.startswith(self._direct) or isinstance(path, bytes):
             return list(original(path))
@@ -148,13 +156,19 @@ class Overlay:
         os.symlink(source, self._for_writing(target, keep_content=False))
 
     def _for_reading(self, path: Any) -> Any:
+        self._note(path)
         found = self._in_mirror(path)
         if found is path and not os.path.lexists(path):
             # The script runs in its own folder, but may have been written for the project's root.
             from_root = os.path.join(self._root, os.path.relpath(_absolute(path)))
             if ".." not in from_root.split(os.sep):
+                self._note(from_root)
                 return self._in_mirror(from_root) if os.path.lexists(from_root) else path
         return found
+
+    def _note(self, path: Any, ending: str = "") -> None:
+        if not (real := _absolute(path)).startswith(self._direct):
+            self._on_read(real + ending)
 
     def _in_mirror(self, path: Any) -> Any:
         if self._untouched or (real := _absolute(path)).startswith(self._direct):

@@ -1,0 +1,80 @@
+"""From paths to a report. The rest of jaxlint is imported only if the cache has no answer."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from jaxlint.cache import Cache
+from jaxlint.engine.choices import Choices
+from jaxlint.engine.options import Options, Progress
+from jaxlint.findings import Report
+from jaxlint.inputs import Inputs
+
+if TYPE_CHECKING:
+    from jaxlint.plan import FilePlan
+    from jaxlint.record import Job, Outcome
+    from jaxlint.runner.workers import Workers
+    from jaxlint.source.file import SourceFile
+
+__all__ = ["Options", "Progress", "dry_runs", "lint", "lint_source"]
+
+
+@dataclass(frozen=True)
+class _WholeRun:
+    report: Report
+    choices: Choices
+
+
+def lint(
+    paths: Sequence[str | Path],
+    options: Options | None = None,
+    progress: Progress | None = None,
+    workers: Workers | None = None,
+) -> Report:
+    """Lint files and folders. Raises `JaxlintError` if that cannot be done at all."""
+    options = options or Options()
+    cache = Cache() if options.is_cacheable else None
+    key = ("run", list(map(str, paths)), options)
+    earlier = cache.load(key, _WholeRun, Inputs()) if cache else None
+    if earlier and earlier.choices.still_hold():
+        return earlier.report
+
+    from jaxlint.engine.run import Run
+    from jaxlint.engine.survey import Survey
+    from jaxlint.runner.workers import Workers
+
+    survey = Survey(paths, options)
+    with contextlib.nullcontext(workers) if workers else Workers() as in_use:
+        run = Run(survey, in_use, cache, progress)
+        report = run.report()
+    if cache and run.signatures is not None and not (report.errors or options.write_baseline):
+        signatures = run.signatures.union(survey.inputs.signatures.items())
+        cache.store(key, _WholeRun(report, survey.choices), signatures)
+    return report
+
+
+def lint_source(path: Path, options: Options, parsed: dict[str, SourceFile]) -> Report:
+    """What one file's source shows, at once. `parsed` carries syntax trees between calls."""
+    from jaxlint.engine.run import Run
+    from jaxlint.engine.survey import Survey
+
+    return Run(Survey([path], options, parsed, find_callers=False), None).report()
+
+
+def dry_runs(
+    paths: Sequence[str | Path],
+    options: Options,
+    workers: Workers,
+    adjust: Callable[[Job], Job] = lambda job: job,
+) -> Iterator[tuple[FilePlan, Outcome]]:
+    """Run what `lint` would, and apply no rule."""
+    from jaxlint.engine.survey import Survey
+
+    for python, plans in Survey(paths, options).runs_by_interpreter().items():
+        jobs = [adjust(plan.job) for plan in plans if plan.job]
+        with contextlib.closing(workers.run(python, jobs)) as outcomes:
+            yield from ((plans[position], outcome) for position, outcome in outcomes)

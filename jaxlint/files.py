@@ -1,0 +1,37 @@
+"""Paths as users see them, and writes that cannot leave half a file."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from pathlib import Path
+
+
+def display_path(path: str | Path) -> str:
+    return os.path.relpath(path).replace(os.sep, "/")
+
+
+def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+    """Replace a file, or what a link points to, and keep its mode. Raises `OSError`.
+
+    Without `durable`, the file may be damaged by a power cut.
+    """
+    target = path.resolve()
+    draft = target.with_name(f".{target.name[:64]}.{os.urandom(6).hex()}.tmp")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            before = target.stat()
+            with contextlib.suppress(PermissionError, AttributeError):
+                os.chown(draft, before.st_uid, before.st_gid)
+            draft.chmod(stat.S_IMODE(before.st_mode))
+        draft.replace(target)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise

@@ -1,0 +1,130 @@
+"""Apply the rules to a record or to sources, and keep the hazards that can be trusted."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from jaxlint import registry
+from jaxlint.analyses.call_paths import CallPaths
+from jaxlint.analyses.certainty import Moment, entry_of, guess_behind
+from jaxlint.config import Settings
+from jaxlint.findings import Finding, Related
+from jaxlint.graph import Graph, Op
+from jaxlint.record import Entry, Evidence, Record
+from jaxlint.review import Candidate, Verdict
+from jaxlint.rule import Context, Hazard, Rerun, Rule, SourceContext
+from jaxlint.source.callables import Resolver
+from jaxlint.source.file import SourceFile, Sources
+
+
+class Judge:
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+
+    def of_record(self, record: Record, settings: Settings, rerun: Rerun | None = None) -> Verdict:
+        graph = Graph(record)
+        verdict = Verdict(lines_traced=_lines_traced(graph))
+
+        def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
+            return rule.check(Context(graph, self._sources, limits, rerun))
+
+        found = [
+            (rule, hazard, hazard.witness, entry_of(record, hazard.witness))
+            for rule, hazard in _run_rules(settings, verdict, check)
+            if hazard.witness is not None
+        ]
+        # A function tried at several shapes has a hazard only if all of them show it.
+        trials = Counter(entry.label for entry in record.entries)
+        showings = Counter(
+            key[:3] for key in {(r.name, h.at, e.label, e.start) for r, h, _, e in found}
+        )
+        trusted, guessed = set(), {}
+        for rule, hazard, witness, entry in found:
+            is_constant = showings[rule.name, hazard.at, entry.label] == trials[entry.label]
+            if guess := guess_behind(record, witness):
+                guessed[rule.name, hazard.at] = guess
+            elif entry.evidence != "inferred" or (hazard.at_any_size and is_constant):
+                trusted.add((rule.name, hazard.at))
+                origin = self._origin(hazard, witness, entry, graph)
+                self._add(verdict, rule, hazard, entry.evidence, origin, settings)
+        verdict.withheld_after = next((g for key, g in guessed.items() if key not in trusted), None)
+        return verdict
+
+    def of_sources(self, files: Sequence[SourceFile], settings: Settings) -> Verdict:
+        verdict, paths = Verdict(), CallPaths(Resolver(self._sources, settings.root), files)
+
+        def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
+            return rule.check_source(SourceContext(paths, limits)) if rule.check_source else ()
+
+        for rule, hazard in _run_rules(settings, verdict, check):
+            self._add(verdict, rule, hazard, "source", None, settings)
+        return verdict
+
+    def _add(
+        self,
+        verdict: Verdict,
+        rule: Rule,
+        hazard: Hazard,
+        evidence: Evidence,
+        origin: str | None,
+        settings: Settings,
+    ) -> None:
+        path, locate = self._sources[hazard.at.path].path, self._sources.locate
+        if settings.excludes(path) or settings.ignores(rule.name, path, rule.category):
+            return
+        is_trial = evidence == "inferred"
+        labels = () if is_trial else hazard.labels
+        finding = Finding(
+            rule.name,
+            rule.severity,
+            locate(hazard.at),
+            message=hazard.at_any_size if is_trial and hazard.at_any_size else hazard.message,
+            bytes=None if is_trial else hazard.bytes,
+            evidence=evidence,
+            origin=origin,
+            related=tuple(Related(locate(label.at), label.message) for label in labels),
+            note=None if is_trial else hazard.note,
+            help=hazard.help,
+            facts=hazard.facts,
+        )
+        verdict.candidates.append(Candidate(finding, hazard.at, rule.supersedes))
+
+    def _origin(
+        self, hazard: Hazard, witness: Op | Moment, entry: Entry, graph: Graph
+    ) -> str | None:
+        if entry.evidence == "declared":
+            return f"from the target `{entry.label}`"
+        if entry.evidence != "observed":
+            is_annotated = entry.evidence == "annotated" or entry.unknown_sizes
+            return f"from the {'annotations' if is_annotated else 'signature'} of `{entry.label}`"
+        stack = (graph.events[witness.event] if isinstance(witness, Op) else witness).frames
+        if hazard.at in stack:
+            stack = stack[stack.index(hazard.at) + 1 :] or (hazard.at,)
+        if not stack:
+            return None
+        return f"from the call at {str(self._sources.locate(stack[0])).rpartition(':')[0]}"
+
+
+def _lines_traced(graph: Graph) -> dict[str, set[int]]:
+    is_real = [entry_of(graph.record, event).evidence != "inferred" for event in graph.events]
+    ops = [op for op in graph.ops if is_real[op.event]]
+    sites = {call.site for op in ops for call in op.calls}
+    lines: dict[str, set[int]] = {}
+    for frames in {op.frames for op in ops} | {graph.site(site).frames for site in sites}:
+        for frame in frames:
+            lines.setdefault(frame.path, set()).add(frame.line)
+    return lines
+
+
+def _run_rules(
+    settings: Settings, verdict: Verdict, check: Callable[[Rule, dict[str, int]], Iterable[Hazard]]
+) -> Iterator[tuple[Rule, Hazard]]:
+    for rule in map(registry.load_rule, filter(settings.runs, registry.rule_names())):
+        defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
+        try:
+            hazards = list(check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}))
+        except Exception as error:
+            verdict.failed_rules.append(f"the rule {rule.name} failed ({error!r})")
+        else:
+            yield from ((rule, hazard) for hazard in hazards)

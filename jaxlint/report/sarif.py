@@ -1,0 +1,118 @@
+"""The report as SARIF 2.1.0."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from jaxlint import __version__, registry
+from jaxlint.findings import Finding, Location, Report
+from jaxlint.inputs import digest
+from jaxlint.report import prose, summary
+
+SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+ROOT = "%SRCROOT%"
+
+
+def render(report: Report) -> str:
+    rules = sorted({finding.rule for finding in report.findings})
+    seen = Counter[str]()
+    results = []
+    for finding in report.findings:
+        identity = digest(
+            repr((finding.path, finding.rule, finding.anchor.scope, finding.anchor.code))
+        )
+        seen[identity] += 1
+        results.append(_result(finding, rules.index(finding.rule), f"{identity}:{seen[identity]}"))
+    driver = {"name": "jaxlint", "version": __version__, "rules": list(map(_rule, rules))}
+    run = {
+        "tool": {"driver": driver},
+        "columnKind": "unicodeCodePoints",
+        "originalUriBaseIds": {ROOT: {"uri": Path.cwd().as_uri().rstrip("/") + "/"}},
+        "invocations": [
+            {
+                "executionSuccessful": not report.errors,
+                "toolExecutionNotifications": _notifications(report),
+            }
+        ],
+        "results": results,
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+
+
+def _rule(name: str) -> dict[str, Any]:
+    page = registry.rule_page(name)
+    return {
+        "id": name,
+        "shortDescription": {"text": registry.summary_of(name)},
+        "help": {"text": _braces_doubled(page), "markdown": _braces_doubled(page)},
+    }
+
+
+def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, Any]:
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_index,
+        "level": finding.severity,
+        "message": _message(_within(finding.location) + prose.describe(finding)),
+        "locations": [_location(finding.location)],
+        "relatedLocations": [
+            {"id": i, **_location(r.location), "message": _message(_within(r.location) + r.message)}
+            for i, r in enumerate(finding.related)
+        ],
+        "partialFingerprints": {"anchor/v1": fingerprint},
+        "properties": {"bytes": finding.bytes, "evidence": finding.evidence},
+    }
+
+
+def _notifications(report: Report) -> list[dict[str, Any]]:
+    found = [{"level": "error", "message": _message(error)} for error in report.errors]
+    found += [{"level": "warning", "message": _message(notice)} for notice in report.notices]
+    return found + [
+        {
+            "level": "error" if result.status == "error" else "note",
+            "message": _message(f"{summary.HEADINGS[result.status]}: {result.reason}"),
+            "locations": [{"physicalLocation": {"artifactLocation": _artifact(result.path)}}],
+        }
+        for result in report.files
+        if result.status in summary.HEADINGS
+    ]
+
+
+def _within(place: Location) -> str:
+    return f"cell {place.cell}, line {place.line}: " if place.cell else ""
+
+
+def _location(place: Location) -> dict[str, Any]:
+    region = {
+        "startLine": place.line,
+        "startColumn": place.column,
+        "endLine": place.end_line,
+        "endColumn": place.end_column,
+    }
+    # A notebook's lines count within a cell, which SARIF cannot say.
+    region = {"startLine": 1} if place.cell else region
+    return {"physicalLocation": {"artifactLocation": _artifact(place.path), "region": region}}
+
+
+def _artifact(path: str) -> dict[str, str]:
+    if path.startswith("../"):  # A relative reference may not leave its base.
+        return {"uri": Path(os.path.abspath(path)).as_uri()}
+    return {"uri": quote(os.fsencode(path)), "uriBaseId": ROOT}
+
+
+def _message(text: str) -> dict[str, str]:
+    """In a message, `[a](b)` is a link and `{0}` is a placeholder."""
+    if "](" in text:
+        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
+    return {"text": _braces_doubled(text)}
+
+
+def _braces_doubled(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
