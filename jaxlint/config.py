@@ -162,7 +162,7 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
         "returns": _returns,
         "require-traced": _flag,
         "report-unused-suppressions": _flag,
-        "baseline": lambda value: root / _text(value),
+        "baseline": lambda value: root / _path_of("a file", value),
         "memory-budget": parse_bytes,
         "targets": lambda value: {
             _existing_file(root, file): tuple(map(check_target, _strings(calls)))
@@ -220,9 +220,9 @@ def _returns(value: Any, prefix: str = "") -> dict[str, str]:
     return stated
 
 
-def _text(value: Any) -> str:
+def _path_of(what: str, value: Any) -> str:
     if not isinstance(value, str) or not value:
-        raise ValueError(f"expected a path, got {value!r}")
+        raise ValueError(f"expected the path of {what}, got {value!r}")
     return value
 
 
@@ -268,7 +268,7 @@ def _seconds(value: Any) -> float:
 
 
 def _interpreter(root: Path, value: Any) -> str:
-    name = _text(value)
+    name = _path_of("a Python interpreter", value)
     path = root / os.path.expanduser(name)
     return str(path) if "/" in name or path.exists() else name
 
