@@ -42,6 +42,10 @@ class Builder:
         values = [Value(self.record.types[index]) for index in body.types]
         for constant in body.constants:
             values[constant.variable].constant = constant
+        for variable, low, high in body.bounds:
+            values[variable].bounds = (low, high)
+        for variable, outer in body.captured:
+            values[variable].captured = self.variables[outer]
         return values
 
     def _add(self, equation: Equation, values: list[Value], parent: Op | None, expand: bool) -> Op:

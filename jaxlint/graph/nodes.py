@@ -18,6 +18,10 @@ class Value:
     type: ArrayType
     producer: Op | None = None
     constant: Constant | None = None
+    # The least and greatest element, if it came from Python or NumPy. Infinite if unknown.
+    bounds: tuple[float, float] | None = None
+    # If a jaxpr closes over it, the same array among the events.
+    captured: Value | None = None
 
 
 @dataclass(eq=False, slots=True, repr=False)

@@ -109,6 +109,42 @@ class Graph:
                 return value
             value = sources[0]
 
+    def passed_from(self, value: Value) -> list[Value]:
+        """What a value is on the other side of a call, a branch, a loop or a closure."""
+        if value.captured is not None:
+            return [value.captured]
+        edges = self._flow.pred[value].items() if value in self._flow else ()
+        passed = (node for node, edge in edges if edge["link"] in (Link.SAME, Link.LOOP))
+        return [node for node in passed if isinstance(node, Value)]
+
+    def source(self, value: Value) -> Value:
+        """Follow `passed_from` for as long as it has one answer."""
+        while len(passed := self.passed_from(value)) == 1:
+            value = passed[0]
+        return value
+
+    def users(self, value: Value) -> list[Op]:
+        """The equations without a body that take a value as it is, wherever it is passed."""
+
+        def onward(node: Node) -> Iterable[Node]:
+            return (
+                self._linked(node, Link.DATA, Link.SAME, Link.LOOP) if type(node) is Value else ()
+            )
+
+        ops = (node for node in self._reach([value], onward) if isinstance(node, Op))
+        return sorted((op for op in ops if not op.scopes), key=lambda op: op.order)
+
+    def first_run(self, event: Op) -> Op:
+        """The event that has the scopes of this one, which lacks them if its program ran before."""
+        if event.scopes:
+            return event
+        return self._first_runs.get(self.record.events.equations[event.event].bodies, event)
+
+    @cached_property
+    def _first_runs(self) -> dict[tuple[int, ...], Op]:
+        equations = self.record.events.equations
+        return {equations[op.event].bodies: op for op in reversed(self.events) if op.scopes}
+
     def _linked(self, node: Node, *links: Link) -> list[Node]:
         return [target for target, edge in self._flow.succ[node].items() if edge["link"] in links]
 

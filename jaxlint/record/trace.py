@@ -82,6 +82,12 @@ class Body:
     constants: tuple[Constant, ...] = ()
     equations: tuple[Equation, ...] = ()
     defined_by_jax: bool = False
+    # The variables that came from Python or NumPy, each with its least and greatest element.
+    bounds: tuple[tuple[int, float, float], ...] = ()
+    # The arrays that it closes over: a variable of its own, and the same array among the events'.
+    captured: tuple[tuple[int, int], ...] = ()
+    # For each input, the parameter of the traced function that holds it, if JAX knows.
+    parameters: tuple[str, ...] = ()
 
 
 @dataclass(eq=False)
@@ -125,6 +131,13 @@ class Where(Call):
     shapes: tuple[Shape, ...]
     # For each operand, its type if it is a NumPy array that repeats one value.
     fills: tuple[ArrayType | None, ...]
+
+
+@dataclass(eq=False)
+class Broadcast(Call):
+    """Operands of an element-wise function that differ in rank, and only by unit axes."""
+
+    shapes: tuple[Shape, ...]
 
 
 @dataclass(frozen=True)
@@ -172,6 +185,32 @@ class Observation:
     """Something that no jaxpr shows. `event` is the number of events that came before it."""
 
     event: int
+
+
+@dataclass(eq=False)
+class Narrowing(Observation):
+    """A 64-bit floating type was asked for, and JAX gave a smaller one."""
+
+    site: int
+    requested: str
+    given: str
+
+
+@dataclass(eq=False)
+class ArgumentRead(Observation):
+    """Python read, printed or waited for an array that a compiled program had been given."""
+
+    site: int
+    variable: int
+
+
+@dataclass(eq=False)
+class CutLists(Observation):
+    """A loop that was cut had been filling lists, which are now unlike those of a real run."""
+
+    longest: int
+    # Variables that stand in for the skipped turns' arrays too, and so are many arrays.
+    repeated: tuple[int, ...]
 
 
 _Observation = TypeVar("_Observation", bound=Observation)

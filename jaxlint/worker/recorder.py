@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 import math
@@ -15,10 +16,12 @@ import jax
 import numpy as np
 
 from ..record import (
+    ArgumentRead,
     ArrayType,
     Body,
     Call,
     Constant,
+    CutLists,
     Entry,
     Equation,
     Frame,
@@ -30,6 +33,7 @@ from ..record import (
 )
 from . import internals
 from .host_origins import HostOrigins
+from .parameters import bounds_of, plain_params
 from .project import Project, live_frames
 
 # Calls mark their equations through JAX's name stack, which every transformation carries along.
@@ -69,6 +73,8 @@ class Recorder:
         self.programs: set[Hashable] = set()
         self._sites, self._types = Table[Site](), Table[ArrayType]()
         self._variable_types: list[int] = []
+        self._bounds: list[tuple[int, float, float]] = []
+        self._arguments: set[int] = set()
         self._type_of_aval: dict[Any, int] = {}
         self._site_of_traceback: dict[tuple[Any, bool], int] = {}
         # Holds each jaxpr, so that its id is never given to another.
@@ -77,9 +83,10 @@ class Recorder:
         self._lock = threading.RLock()
 
     def finish(self) -> Record:
+        types, bounds = tuple(self._variable_types), tuple(self._bounds)
         return Record(
             entries=tuple(self.entries),
-            events=Body("run", tuple(self._variable_types), equations=tuple(self.events)),
+            events=Body("run", types, equations=tuple(self.events), bounds=bounds),
             bodies=tuple(self.bodies),
             sites=tuple(self._sites.items),
             types=tuple(self._types.items),
@@ -145,13 +152,15 @@ class Recorder:
                 outputs=tuple([self.new_variable(aval) for aval in result_types]),
                 site=0,
                 bodies=tuple([self.body(jaxpr) for jaxpr in jaxprs]),
-                params=self._plain_params(name, params or {}),
+                params=plain_params(name, params or {}, self.policies),
             )
             self._add_source(event, internals.current_source_info(), inside_jaxpr=False)
             types = [self._variable_types[v] for v in event.inputs + event.outputs]
             bodies = [self._fingerprints[body] for body in event.bodies]
             self.programs.add((name, event.site, *types, *bodies))
             self.events.append(event)
+            if name == "jit" and not self.bodies[event.bodies[0]].defined_by_jax:
+                self._arguments.update(event.inputs)
             self.host_origins.end_of_trace()
             return event
 
@@ -163,6 +172,24 @@ class Recorder:
         self.events.append(Equation("target", inputs, outputs, nowhere, bodies=(self.body(jaxpr),)))
         self.host_origins.end_of_trace()
 
+    def note_read(self, array: Any) -> None:
+        """Python needs an array's buffer, which no event shows."""
+        if array.jaxlint_variable in self._arguments:
+            read = ArgumentRead(len(self.events), self.here(), array.jaxlint_variable)
+            self.observations.append(read)
+
+    def note_cut(self, lists: Sequence[list[Any]]) -> None:
+        """A loop that appends to these has been cut, and they have been padded if they could be."""
+        repeated: set[int] = set()
+        for items in lists:
+            counts = collections.Counter(map(id, items))
+            padding = {id(item): item for item in items if counts[id(item)] > 1}
+            leaves = jax.tree.leaves(list(padding.values()))
+            repeated.update(leaf.jaxlint_variable for leaf in leaves if _is_made(leaf))
+        if lists:
+            longest, variables = max(map(len, lists)), tuple(sorted(repeated))
+            self.observations.append(CutLists(len(self.events), longest, variables))
+
     def new_variable(self, aval: Any) -> int:
         with self._lock:
             self._variable_types.append(self._type(aval))
@@ -170,7 +197,12 @@ class Recorder:
 
     def variable_of(self, value: Any) -> int:
         known: int | None = getattr(value, "jaxlint_variable", None)
-        return self.new_variable(internals.typeof(value)) if known is None else known
+        if known is not None:
+            return known
+        variable = self.new_variable(internals.typeof(value))
+        if bounds := bounds_of(value):
+            self._bounds.append((variable, *bounds))
+        return variable
 
     def body(self, jaxpr: Any) -> int:
         if id(jaxpr) not in self._body_of_jaxpr:
@@ -193,6 +225,7 @@ class Recorder:
         numbers: dict[Any, int] = {}
         types: list[int] = []
         constants: list[Constant] = []
+        held: dict[int, Any] = {}
 
         def number(atom: Any) -> int:
             literal = internals.is_literal(atom)
@@ -200,12 +233,15 @@ class Recorder:
             if key not in numbers:
                 numbers[key] = len(types)
                 types.append(self._type(atom.aval))
-                if literal and atom.aval.shape:
-                    constants.append(self._constant(numbers[key], atom.val))
+                if literal:
+                    held[numbers[key]] = atom.val
+                    if atom.aval.shape:
+                        constants.append(self._constant(numbers[key], atom.val))
             return numbers[key]
 
         for variable, value in zip(jaxpr.constvars, values, strict=False):
             constants.append(self._constant(number(variable), value))
+            held[number(variable)] = value
         # Where a jaxpr holds no values for its constants, they are its first operands.
         inputs = tuple(map(number, [*jaxpr.constvars[len(values) :], *jaxpr.invars]))
         equations = []
@@ -217,7 +253,7 @@ class Recorder:
                 outputs=tuple(map(number, eqn.outvars)),
                 site=0,
                 bodies=tuple(map(self.body, internals.sub_jaxprs(eqn.primitive, eqn.params))),
-                params=self._plain_params(name, eqn.params),
+                params=plain_params(name, eqn.params, self.policies),
                 effectful=bool(eqn.effects),
             )
             self._add_source(equation, eqn.source_info, inside_jaxpr=True)
@@ -228,7 +264,18 @@ class Recorder:
         is_primitive = [(e.primitive, e.bodies) for e in equations] == [(name, ())]
         wraps_users = not is_primitive and any(map(self._is_users, equations))
         by_jax = file.startswith(internals.JAX_FOLDER) and not wraps_users
-        return Body(name, tuple(types), inputs, outputs, tuple(constants), tuple(equations), by_jax)
+        return Body(
+            name,
+            tuple(types),
+            inputs,
+            outputs,
+            tuple(constants),
+            tuple(equations),
+            by_jax,
+            bounds=tuple([(v, *found) for v, x in held.items() if (found := bounds_of(x))]),
+            captured=tuple([(v, x.jaxlint_variable) for v, x in held.items() if _is_made(x)]),
+            parameters=() if by_jax else internals.parameter_names(jaxpr, len(inputs)),
+        )
 
     def _is_users(self, equation: Equation) -> bool:
         nested = (inner for body in equation.bodies for inner in self.bodies[body].equations)
@@ -253,30 +300,15 @@ class Recorder:
             equation.transposes = scopes.count("transpose")
             equation.recomputed = "rematted_computation" in scopes
 
-    def _plain_params(self, primitive: str, params: dict[str, Any]) -> dict[str, Any]:
-        """The parameters that analyses use, spelled the same on every version of JAX."""
-        if primitive == "scan":
-            constants, carry = internals.scan_layout(params)
-            length = params["length"] if isinstance(params["length"], int) else 0
-            reverse = bool(params["reverse"])
-            return {"constants": constants, "carry": carry, "length": length, "reverse": reverse}
-        if primitive == "while":
-            return {"test_constants": params["cond_nconsts"], "constants": params["body_nconsts"]}
-        if primitive == "remat2":
-            policy = params["policy"]
-            saves = policy not in (None, jax.checkpoint_policies.nothing_saveable)
-            named = self.policies.get(policy, ()) if isinstance(policy, Hashable) else ()
-            if not named and (names := internals.names_in_policy(policy)):
-                named = (PolicyNames(None, names, saves=True),)
-            return {"differentiated": params["differentiated"], "saves": saves, "policy": named}
-        if primitive in ("jit", "name"):
-            return {"name": str(params["name"])}
-        return {}
-
     def _type(self, aval: Any) -> int:
         if aval not in self._type_of_aval:
             self._type_of_aval[aval] = self._types.add(array_type(aval))
         return self._type_of_aval[aval]
+
+
+def _is_made(value: Any) -> bool:
+    """Whether this is one of the dry run's arrays. A stub would claim to have any attribute."""
+    return isinstance(value, jax.Array) and hasattr(value, "jaxlint_variable")
 
 
 def array_type(array: Any) -> ArrayType:

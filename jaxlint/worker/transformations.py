@@ -15,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..record import Checkpoint, CustomVjp, Differentiation, PolicyNames, Where
-from . import internals, patches, run_state
+from . import conversions, internals, patches, run_state
 from .arrays import ShapeOnlyArray
 from .hollow import is_uniform
 from .patches import Function
@@ -36,6 +36,7 @@ _within_gradient = contextvars.ContextVar("within_gradient", default=False)
 
 
 def install() -> None:
+    conversions.install()
     internals.wrap_linearize(_reverse_mode)
     internals.wrap_backward_pass(_backward_pass)
     internals.wrap_forward_mode(_forward_mode)

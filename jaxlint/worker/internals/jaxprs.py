@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType
@@ -72,6 +73,13 @@ def definition_of(jaxpr: Any) -> tuple[str, str]:
     """The name of the traced function, and the file that defines it."""
     name, _, place = (jaxpr.debug_info.func_src_info or "").partition(" at ")
     return name, place.rpartition(":")[0]
+
+
+def parameter_names(jaxpr: Any, inputs: int) -> tuple[str, ...]:
+    """For each input, the parameter that it is a leaf of. JAX puts those that it adds first."""
+    paths = jaxpr.debug_info.arg_names or ()
+    names = [re.split(r"[.\[]", path or "", maxsplit=1)[0] for path in paths]
+    return ("",) * (inputs - len(names)) + tuple(names) if 0 < len(names) <= inputs else ()
 
 
 def scan_layout(params: dict[str, Any]) -> tuple[int, int]:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
 from typing import Any
 
@@ -34,6 +35,47 @@ def wrap_forward_mode(wrapper: Wrapper) -> None:
 
 def wrap_checkpoint_name(wrapper: Wrapper) -> None:
     patches.wrap(private("ad_checkpoint").name_p, "bind", wrapper)
+
+
+def wrap_jit_call(wrapper: Wrapper) -> None:
+    """Each call of a jitted function that is not answered from a cache of executables."""
+    patches.wrap(private("pjit"), "_run_python_pjit", wrapper)
+
+
+def jit_call_operands(args: Sequence[Any]) -> tuple[str, Sequence[Any]]:
+    """The function's name and its flat operands, from the arguments of what is wrapped above."""
+    return args[0].params["name"], args[1]
+
+
+def wrap_rank_promotion(wrapper: Wrapper) -> None:
+    patches.wrap(private("numpy.util"), "promote_shapes", wrapper)
+
+
+def wrap_dtype_request(wrapper: Wrapper) -> None:
+    patches.wrap(private("dtypes"), "_maybe_canonicalize_explicit_dtype", wrapper)
+
+
+_PASS_OPERANDS_ON = tuple(
+    os.path.join(JAX_FOLDER, "_src", *path.split("/"))
+    for path in (
+        "numpy/array_methods.py",
+        "numpy/ufunc_api.py",
+        "numpy/ufuncs.py",
+        "numpy/util.py",
+        "pjit.py",
+        "scipy/special.py",
+        "scipy/stats/",
+        "traceback_util.py",
+    )
+)
+
+
+def is_called_directly(stack: Iterable[CodeType]) -> bool:
+    """Whether the operands of the JAX function on top of `stack` are its caller's, not JAX's."""
+    for code in stack:
+        if not code.co_filename.startswith(_PASS_OPERANDS_ON):
+            return not code.co_filename.startswith(JAX_FOLDER)
+    return False
 
 
 def wrap_lowering(wrapper: Wrapper) -> None:
