@@ -39,6 +39,13 @@ def plain_params(
         return {"name": str(params["name"]), "donated": tuple([i for i, flag in flags if flag])}
     if primitive == "name":
         return {"name": str(params["name"])}
+    if primitive == "dot_general":
+        return {"contracting": _sizes(params["dimension_numbers"][0][0])}
+    if primitive == "conv_general_dilated":
+        return {
+            "kernel_output_axis": int(params["dimension_numbers"].rhs_spec[0]),
+            "input_dilation": math.prod(_sizes(params["lhs_dilation"])),
+        }
     if primitive == "integer_pow":
         return {"exponent": int(params["y"])}
     if primitive == "slice":
