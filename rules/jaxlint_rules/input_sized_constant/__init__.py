@@ -90,6 +90,19 @@ def _hazard(
             if largest in growing
             else None
         ),
+        facts={
+            "made_while_tracing": largest.constant.made_while_tracing,
+            "on_host": any(array.constant.on_host for array in arrays),
+            # The lines of the finding's file that were running when each array was read.
+            "lines": sorted(
+                {
+                    f.line
+                    for a in arrays
+                    for f in a.reader.frames
+                    if f.path == _place(largest)[0].path
+                }
+            ),
+        },
     )
 
 

@@ -1,3 +1,4 @@
+from collections import Counter
 from collections.abc import Iterator
 
 from jaxlint.analyses.eager import eager_initialisations
@@ -6,7 +7,9 @@ from jaxlint.rule import Context, Hazard, MiB, Rule, Threshold, format_bytes, la
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    for run in eager_initialisations(context.graph):
+    runs = list(eager_initialisations(context.graph))
+    calls = Counter(context.graph.site(run.call.site).frames[:1] for run in runs)
+    for run in runs:
         site = context.graph.site(run.call.site)
         if run.largest and is_users(site):
             size = run.largest.type.nbytes
@@ -19,6 +22,7 @@ def check(context: Context) -> Iterator[Hazard]:
                     bytes=size,
                     labels=label_where_made(run.largest, "computed and thrown away"),
                     help="call `jax.jit(model.init)(...)`, which drops the forward pass",
+                    facts={"calls": calls[site.frames[:1]]},
                 )
 
 

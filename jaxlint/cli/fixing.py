@@ -1,0 +1,122 @@
+"""`--fix`, `--unsafe-fixes` and `--diff`. Only the diff goes to standard output."""
+
+from __future__ import annotations
+
+import difflib
+import io
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from jaxlint import engine
+from jaxlint.files import display_path
+from jaxlint.findings import Finding, Report
+from jaxlint.fixes import proposing
+from jaxlint.fixes.session import Fixed, Left, Session
+from jaxlint.report import terminal
+from jaxlint.report.terminal import Line
+from jaxlint.runner.workers import Workers
+
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def run(
+    paths: Sequence[str],
+    options: engine.Options,
+    workers: Workers,
+    *,
+    write: bool,
+    unsafe: bool,
+    diff: bool,
+) -> Report:
+    """Returns the report on the files as they are on disk afterwards."""
+    made: list[Fixed] = []
+
+    def on_fixed(fixed: Fixed) -> None:
+        made.append(fixed)
+        terminal.write(_describe_fix(fixed, write), sys.stderr)
+
+    session = Session(options, workers, write=write, unsafe=unsafe, on_fixed=on_fixed)
+    try:
+        before, after = session.run(paths)
+    except KeyboardInterrupt:
+        others = "any file not named above is" if write and made else "every file is"
+        terminal.tell("warning", f"interrupted; {others} as it was")
+        raise
+    for finding in after.findings:
+        if left := session.why_left(finding):
+            terminal.write(_describe_left(finding, left), sys.stderr)
+    terminal.write(
+        [[(_closing_line(len(made), len(session.contents), write, diff), "bold")]], sys.stderr
+    )
+    if diff:
+        for path, content in sorted(session.contents.items()):
+            _print_diff(path, session.originals[path], content)
+    report = after if write else before
+    report.notices = [*report.notices, *_without_trace(after, options)]
+    return report
+
+
+def _describe_fix(fixed: Fixed, is_written: bool) -> Iterator[Line]:
+    alternative = fixed.alternative
+    yield _heading(
+        "fixed" if is_written else "would fix", "green", fixed.finding, alternative.title
+    )
+    if alternative.saving:
+        yield [(f"    {alternative.saving}", "")]
+    if alternative.risk:
+        yield [("    unsafe: ", "yellow"), (alternative.risk, "")]
+
+
+def _describe_left(finding: Finding, left: Left) -> Iterator[Line]:
+    if left.objection:
+        tried = f"tried to {left.fix.title}, but " if left.fix else ""
+        yield _heading("not fixed", "yellow", finding, tried + left.objection)
+    elif left.fix:
+        yield _heading(
+            "not fixed", "yellow", finding, f"--unsafe-fixes would try to {left.fix.title}"
+        )
+        yield [("    unsafe: ", "yellow"), (left.fix.risk or "", "")]
+    elif left.choices:
+        yield _heading("not fixed", "yellow", finding, "it depends on what was meant")
+    else:
+        yield _heading("not fixed", "yellow", finding, "no sound fix is known for this code")
+    yield from ([(f"    {choice}", "")] for choice in left.choices)
+
+
+def _heading(verdict: str, style: str, finding: Finding, text: str) -> Line:
+    return [(f"{verdict}[{finding.rule}]", f"bold {style}"), (f" {finding.location}: {text}", "")]
+
+
+def _closing_line(findings: int, files: int, write: bool, diff: bool) -> str:
+    if not findings:
+        return "Nothing was fixed."
+    counts = f"{findings} finding{'s' * (findings != 1)} in {files} file{'s' * (files != 1)}"
+    if write:
+        return f"Fixed {counts}."
+    return f"Would fix {counts}." + " Pass --fix to write them, or --diff to see them." * (not diff)
+
+
+def _without_trace(report: Report, options: engine.Options) -> list[str]:
+    fixable = (finding for finding in report.findings if proposing.has_fixes(finding.rule))
+    count = sum(not proposing.has_trace(finding) for finding in fixable)
+    cause = "--no-exec was given" if not options.execute else "no run reaches them at real shapes"
+    noun = "1 finding was" if count == 1 else f"{count} findings were"
+    notice = f"{noun} not fixed: a fix is re-checked by a dry run, and {cause}"
+    return [notice.replace("reaches them", "reaches it") if count == 1 else notice] * bool(count)
+
+
+def _print_diff(path: Path, original: bytes, content: bytes) -> None:
+    """In the file's own bytes, so that `git apply` and `patch -p1` take it."""
+    name = os.fsencode(display_path(path)) + b"\t" * (" " in display_path(path))
+    old, new = (io.BytesIO(text).readlines() for text in (original, content))
+    lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
+    if sys.stdout.isatty():
+        texts = (line.decode(errors="replace").rstrip("\r\n") for line in lines)
+        terminal.write(([(text, _DIFF_STYLES.get(text[:1], ""))] for text in texts), sys.stdout)
+        return
+    sys.stdout.flush()
+    for line in lines:
+        is_last = not line.endswith(b"\n")
+        sys.stdout.buffer.write(line + b"\n\\ No newline at end of file\n" * is_last)

@@ -1,0 +1,126 @@
+"""What a jit would get wrong without a word: effects that it skips, and state that it freezes.
+
+The re-check sees neither, since both leave the types as they were.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+
+from jaxlint import libraries
+from jaxlint.edits import scopes
+from jaxlint.source.callables import Expression, Resolver
+from jaxlint.source.file import Function, SourceFile, last_name
+
+_IMPURE_MODULES = ("datetime", "logging", "numpy.random", "random", "secrets", "time", "uuid")
+_IMPURE_BUILTINS = frozenset({"input", "next", "open", "print"})
+_MUTATORS = frozenset(
+    "add append clear extend fill insert pop remove setdefault sort update".split()
+)
+_CONSTRUCTORS = frozenset({"__init__", "__post_init__", "setup"})
+
+
+def is_settled(source: SourceFile, name: ast.Name, place: ast.AST) -> bool:
+    """Whether a variable has its last value by the time that a function made at `place` runs."""
+    scope = scopes.scope_binding(source, name.id, name)
+    bound = scopes.bindings(scope)[name.id] if scope else []
+    changes = [*bound, *mutations(source, name)]
+    loops_around_place = set(scopes.loops_around(source, place))
+    for change in changes:
+        if isinstance(change, ast.alias | ast.arg):
+            continue
+        is_elsewhere = next(scopes.scopes_around(source, change)) is not scope
+        is_later = scopes.start_of(change) >= scopes.start_of(place)
+        repeats = not loops_around_place.issuperset(scopes.loops_around(source, change))
+        if is_elsewhere or (is_later and (repeats or len(changes) > 1)):
+            return False
+    return True
+
+
+def mutations(source: SourceFile, name: ast.Name) -> list[ast.AST]:
+    """The places that change a variable's object, as `a[0] = 1` and `a.append(1)` do."""
+    if any(isinstance(bound, ast.alias) for bound in scopes.bindings_of(source, name)):
+        return []
+    return [use for use in scopes.uses(source, name.id, name) if is_mutated(source, use)]
+
+
+def is_mutated(source: SourceFile, node: ast.AST) -> bool:
+    parent = source.parents[node]
+    if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node:
+        return not isinstance(parent.ctx, ast.Load) or is_mutated(source, parent)
+    is_called = isinstance(parent, ast.Call) and parent.func is node
+    return (
+        is_called and last_name(node) in _MUTATORS and isinstance(source.parents[parent], ast.Expr)
+    )
+
+
+def can_be_compiled(
+    resolver: Resolver, code: Expression, place: ast.AST, passed: frozenset[str] = frozenset()
+) -> bool:
+    """Whether a jit made at `place` would, as far as the source shows, do what `code` does.
+
+    `passed` names the variables that `code` reads and that will be the jit's arguments.
+    """
+    seen = {code.node}
+    pending = [code]
+    while pending:
+        current = pending.pop()
+        source = current.source
+        if _has_effect(source, current.node):
+            return False
+        for name in scopes.free_names(source, current.node):
+            if not (current is code and name.id in passed):
+                since = place if source is code.source else current.node
+                if not is_settled(source, name, since) or _is_generator_of_numbers(source, name):
+                    return False
+        for reached in _definitions_named(resolver, current):
+            if reached.node not in seen:
+                seen.add(reached.node)
+                pending.append(reached)
+    return True
+
+
+def _definitions_named(resolver: Resolver, code: Expression) -> Iterator[Expression]:
+    for node in ast.walk(code.node):
+        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
+            callee = resolver.resolve(Expression(code.source, node))
+            definition = callee.definition if callee else None
+            # What is compiled already is frozen already.
+            is_eager = callee and "jit" not in callee.kinds
+            if definition and is_eager and isinstance(definition.node, Function | ast.ClassDef):
+                yield definition
+
+
+def _has_effect(source: SourceFile, code: ast.AST) -> bool:
+    constructors = (n for n in ast.walk(code) if getattr(n, "name", None) in _CONSTRUCTORS)
+    already_run = {node for constructor in constructors for node in ast.walk(constructor)}
+    for node in set(ast.walk(code)) - already_run:
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            return True
+        if isinstance(node, ast.Call):
+            name = source.qualified_name(node.func) or getattr(node.func, "id", "")
+            if name in _IMPURE_BUILTINS or libraries.is_within(name, _IMPURE_MODULES):
+                return True
+        is_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
+        if is_self and isinstance(code, Function) and _changes_in_its_class(source, node):
+            return True
+    return False
+
+
+def _changes_in_its_class(source: SourceFile, attribute: ast.AST) -> bool:
+    owner = next((c for c in source.enclosing(attribute) if isinstance(c, ast.ClassDef)), None)
+    methods = [m for m in getattr(owner, "body", ()) if getattr(m, "name", "") not in _CONSTRUCTORS]
+    return any(
+        isinstance(node, ast.Attribute)
+        and ast.unparse(node) == ast.unparse(attribute)
+        and (not isinstance(node.ctx, ast.Load) or is_mutated(source, node))
+        for method in methods
+        for node in ast.walk(method)
+    )
+
+
+def _is_generator_of_numbers(source: SourceFile, name: ast.Name) -> bool:
+    values = (getattr(source.parents[b], "value", None) for b in scopes.bindings_of(source, name))
+    makers = (last_name(value.func) for value in values if isinstance(value, ast.Call))
+    return any(maker in ("default_rng", "RandomState", "Random") for maker in makers)

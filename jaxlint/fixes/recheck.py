@@ -1,0 +1,119 @@
+"""Decide from two dry runs, before an edit and after it, whether the edit does what it should."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+
+from jaxlint import registry
+from jaxlint.edits import Fix
+from jaxlint.edits.proposals import line_in_text
+from jaxlint.findings import Finding
+from jaxlint.fixes import result_types
+from jaxlint.fixes.lines import ADDED, LineMap, Numbering
+from jaxlint.fixes.version import Version
+from jaxlint.record import Entry, Stop
+from jaxlint.rule import Context
+
+_Place = tuple[str, int]
+
+
+class Recheck:
+    def __init__(self, finding: Finding, fix: Fix, before: Version, after: Version) -> None:
+        self._finding, self._fix, self._before, self._after = finding, fix, before, after
+        lines = LineMap(before.source.lines, after.source.lines)
+        self._old = Numbering(str(before.path), lines.of_old, lines.changed)
+        self._new = Numbering(str(before.path), lines.of_new, lines.changed)
+        self._place = self._place_of(finding, before, self._old)
+
+    def objection(self) -> str | None:
+        """The first reason not to make the edit, in a clause."""
+        checks = (self._traces_as_far, self._findings_only_fewer, self._types_kept)
+        return next((reason for check in checks for reason in check()), None)
+
+    def bytes_left(self) -> int:
+        """What the rule still measures where the finding was, however far below its threshold."""
+        rule = registry.load_rule(self._finding.rule)
+        limits = dict.fromkeys(rule.thresholds, 1)
+        contexts = (Context(g, self._after.sources, limits) for g in self._after.graphs.values())
+        sizes = (
+            hazard.bytes or 0
+            for context in contexts
+            for hazard in rule.check(context)
+            if self._new.place(hazard.at) in (self._place, (self._place[0], ADDED))
+        )
+        return max(sizes, default=0)
+
+    def _traces_as_far(self) -> Iterator[str]:
+        before, after = self._before.report, self._after.report
+        yield from (error for error in after.errors if error not in before.errors)
+        results = {result.path: result for result in after.files}
+        for path, record in before.records.items():
+            if path not in after.records:
+                failure = results[self._after.sources[path].display_path].reason
+                yield f"the dry run then fails ({failure})"
+                return
+            entries = after.records[path].entries
+            if [entry.label for entry in entries] != [entry.label for entry in record.entries]:
+                yield "the dry run then traces other functions"
+                return
+            for old, new in zip(record.entries, entries, strict=True):
+                if new.stop and not self._may_stop(old, new.stop):
+                    yield f"the dry run then stops with {new.stop.cause}"
+        for result in before.files:
+            if _gaps(results[result.path].reason) > _gaps(result.reason):
+                yield f"less is then checked: {results[result.path].reason}"
+
+    def _may_stop(self, old: Entry, stop: Stop) -> bool:
+        """As it did before, or further on if the finding is what stopped it."""
+        if old.stop is None or old.stop.at is None or stop.at is None:
+            return old.stop is not None and old.stop.cause == stop.cause
+        was_at, is_at = self._old.place(old.stop.at), self._new.place(stop.at)
+        if was_at == self._place:
+            return is_at != was_at and not self._new.is_changed(is_at)
+        return is_at == was_at and stop.cause.partition(":")[0] == old.stop.cause.partition(":")[0]
+
+    def _findings_only_fewer(self) -> Iterator[str]:
+        allowed: defaultdict[tuple[str, _Place], list[int]] = defaultdict(list)
+        for finding in self._before.report.findings:
+            if finding != self._finding:
+                place = self._place_of(finding, self._before, self._old)
+                allowed[finding.rule, place].append(finding.bytes or 0)
+        for finding in sorted(self._after.report.findings, key=lambda f: -(f.bytes or 0)):
+            place = self._place_of(finding, self._after, self._new)
+            if sizes := sorted(allowed[finding.rule, place]):
+                if (finding.bytes or 0) > sizes.pop():
+                    yield f"another finding gets worse ({finding.rule}: {finding.message})"
+                allowed[finding.rule, place] = sizes
+            elif finding.rule == self._finding.rule and place == self._place:
+                yield f"the finding stays ({finding.message})"
+            elif not self._was_out_of_reach(place):
+                yield f"it brings a new finding ({finding.rule}: {finding.message})"
+
+    def _was_out_of_reach(self, place: _Place) -> bool:
+        """Whether the finding stopped the run before it got to that line."""
+        records = self._before.report.records.values()
+        stops = [e.stop.at for r in records for e in r.entries if e.stop and e.stop.at]
+        reached = {self._old.place(f) for r in records for site in r.sites for f in site.frames}
+        is_stop = self._place in map(self._old.place, stops)
+        return is_stop and place not in reached and not self._new.is_changed(place)
+
+    def _types_kept(self) -> Iterator[str]:
+        for path, graph in self._before.graphs.items():
+            yield from result_types.differences(
+                result_types.Types(graph, self._old, self._fix.changes_dtypes),
+                result_types.Types(self._after.graphs[path], self._new, self._fix.changes_dtypes),
+            )
+
+    @staticmethod
+    def _place_of(finding: Finding, version: Version, numbering: Numbering) -> _Place:
+        location = finding.location
+        if location.path != version.source.display_path:
+            return os.path.abspath(location.path), location.line
+        line = line_in_text(version.source, location.cell, location.line)
+        return str(version.path), numbering.numbers[line]
+
+
+def _gaps(reason: str | None) -> int:
+    return len(reason.split("; ")) if reason else 0

@@ -1,0 +1,194 @@
+import ast
+from collections.abc import Iterator
+from dataclasses import replace
+
+from jaxlint.edits import Edit, Fix, Subject, compiling, scopes, state
+from jaxlint.rule import MiB
+from jaxlint.source import flow
+from jaxlint.source.callables import Expression
+from jaxlint.source.file import last_name
+
+SAVES = "eager intermediates"
+RISK = "a jit runs the Python code once, and keeps whatever that code read besides its arguments"
+_Candidates = Iterator[tuple[str, Edit]]
+
+
+def propose(subject: Subject) -> Iterator[Fix]:
+    call = subject.call
+    if call is None:
+        return
+    calls = subject.facts.get("calls", 1)
+    saves = SAVES if (subject.finding.bytes or 0) >= MiB else ""
+    gain = f"{calls:,} eager calls are now compiled" if calls > 1 else None
+    for candidates in (_whole_step, _where_defined, _where_called):
+        for title, edit in candidates(subject, call):
+            yield Fix(title, edit, RISK, saves, gain)
+
+
+def _whole_step(subject: Subject, call: ast.Call) -> _Candidates:
+    """Decorate the function that takes the gradient, so that the update is compiled too."""
+    source = subject.source
+    step = scopes.function_around(source, call)
+    if not isinstance(step, ast.FunctionDef) or not _is_a_step(subject, step, call):
+        return
+    jit = compiling.jit_for(subject, step, *_wrappers(subject, call))
+    if _changes_its_arguments(subject, step) and jit != "flax.nnx.jit":
+        return
+    if _can_be_compiled(subject, step, step):
+        for options in compiling.static_options(_parameters(subject, step), jit):
+            yield f"jit `{step.name}`", Edit(source).decorate(step, jit, *options)
+
+
+def _is_a_step(subject: Subject, function: ast.FunctionDef, call: ast.Call) -> bool:
+    source = subject.source
+    is_method = isinstance(source.parents[function], ast.ClassDef)
+    # A jit would unroll a loop, and one that is made in a loop compiles at each turn.
+    loops = scopes.loops_around(source, call) + scopes.loops_around(source, function)
+    own = list(scopes.own_nodes(function))
+    if is_method or loops or function.decorator_list or not function.args.args:
+        return False
+    return not any(isinstance(node, ast.Yield | ast.YieldFrom | ast.While) for node in own)
+
+
+def _changes_its_arguments(subject: Subject, step: ast.FunctionDef) -> bool:
+    """Under jit it would change a copy. A call whose result is dropped is there for its effect."""
+    parameters = flow.parameter_names(step)
+    for node in scopes.own_nodes(step):
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            name = subject.source.qualified_name(node.value.func) or ""
+            if not name.startswith(("jax.debug.", "chex.")):
+                return True
+        if getattr(node, "id", None) in parameters and state.is_mutated(subject.source, node):
+            return True
+    return False
+
+
+def _parameters(subject: Subject, step: ast.FunctionDef) -> list[compiling.Argument]:
+    source = subject.source
+    parents = ((use, source.parents[use]) for use in scopes.uses(source, step.name, step))
+    calls = [p for use, p in parents if isinstance(p, ast.Call) and p.func is use]
+    found = []
+    for parameter in (*step.args.args, *step.args.kwonlyargs):
+        passed = (flow.argument_for(step, parameter.arg, call) for call in calls)
+        values = list(filter(None, [*passed, flow.defaults(step).get(parameter.arg)]))
+        argument = compiling.describe(subject, parameter.arg, values)
+        uses = scopes.uses(source, parameter.arg, parameter)
+        if any(_needs_a_value(subject, use) for use in uses):
+            argument = replace(argument, looks_static=True)
+        found.append(argument)
+    return found
+
+
+def _needs_a_value(subject: Subject, use: ast.AST) -> bool:
+    parent = subject.source.parents[use]
+    if isinstance(parent, ast.Compare | ast.BoolOp | ast.UnaryOp):
+        return _needs_a_value(subject, parent)
+    if isinstance(parent, ast.Call):
+        return parent.func is use or last_name(parent.func) == "range"
+    return getattr(parent, "test", None) is use
+
+
+def _where_defined(subject: Subject, call: ast.Call) -> _Candidates:
+    """The gradient has a name, from `slope = grad(f)` or from a decorator."""
+    source, definition = subject.source, subject.definition_of(call.func)
+    if definition is None or not _is_gradient(subject, call.func):
+        return
+    if scopes.loops_around(source, definition):
+        return
+    if _can_be_compiled(subject, definition, scopes.statement_of(source, definition)):
+        jit = compiling.jit_for(subject, *_wrappers(subject, call))
+        for options in compiling.static_options(compiling.arguments_of(subject, call), jit):
+            change = Edit.decorate if isinstance(definition, ast.FunctionDef) else Edit.wrap
+            yield f"jit `{ast.unparse(call.func)}`", change(Edit(source), definition, jit, *options)
+
+
+def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
+    source = subject.source
+    if not _is_gradient(subject, call.func) and subject.definition_of(call.func):
+        return
+    if subject.resolver.kind_of(Expression(source, call.func)) == "pullback":
+        return  # Its result is a function.
+    jit = compiling.jit_for(subject, call.func, *_wrappers(subject, call))
+    guesses = list(compiling.static_options(compiling.arguments_of(subject, call), jit))
+    names = scopes.free_names(source, call.func)
+    if subject.facts.get("calls") == 1 and not scopes.loops_around(source, call):
+        for options in guesses:
+            yield "jit the gradient", Edit(source).wrap(call.func, jit, *options)
+        return
+    for place in compiling.places_above(subject, call, names):
+        if _can_be_compiled(subject, call.func, place):
+            for options in guesses:
+                edit = compiling.jit_above(subject, call, place, jit, options, _name_for(call))
+                yield f"jit the gradient once, above line {_line(subject, place)}", edit
+            return
+    yield from _as_a_new_function(subject, call, jit, names)
+
+
+def _as_a_new_function(
+    subject: Subject, call: ast.Call, jit: str, names: list[ast.Name]
+) -> _Candidates:
+    """The differentiated function closes over the batch, which has to become an argument."""
+    source = subject.source
+    values = [*call.args, *(keyword.value for keyword in call.keywords)]
+    if call.keywords or any(isinstance(value, ast.Starred) for value in values):
+        return
+    for place in compiling.places_above(subject, call, []):
+        varying = {
+            n.id: n for n in names if place not in compiling.places_above(subject, call, [n])
+        }
+        if any(
+            isinstance(subject.value_of(n), ast.FunctionDef | ast.Lambda) for n in varying.values()
+        ):
+            continue
+        if "self" in varying or not _can_be_compiled(subject, call.func, place, *varying):
+            continue
+        described = [compiling.describe(subject, name, [use]) for name, use in varying.items()]
+        for options in compiling.static_options(described, jit):
+            edit = Edit(source)
+            name = edit.fresh_name(_name_for(call))
+            taken = {use.id for use in names}
+            own = []
+            for value in values:
+                is_free = isinstance(value, ast.Name) and value.id not in taken
+                own.append(ast.unparse(value) if is_free else edit.fresh_name("argument"))
+                taken.add(own[-1])
+            edit.insert_before(
+                place,
+                f"@{edit.decorator(jit, *options, at=place)}\n"
+                f"def {name}({', '.join([*own, *varying])}):\n"
+                f"    return {edit.operand(call.func)}({', '.join(own)})",
+            )
+            edit.replace(call.func, name)
+            for variable in varying:
+                edit.add_argument(call, variable)
+            yield f"move the gradient into a jitted function, `{name}`", edit
+        return
+
+
+def _can_be_compiled(subject: Subject, code: ast.AST, place: ast.AST, *passed: str) -> bool:
+    expression = Expression(subject.source, code)
+    return state.can_be_compiled(subject.resolver, expression, place, frozenset(passed))
+
+
+def _is_gradient(subject: Subject, node: ast.AST) -> bool:
+    callee = subject.resolve(node)
+    return callee is not None and callee.kinds[:1] == ["grad"]
+
+
+def _wrappers(subject: Subject, call: ast.Call) -> list[ast.AST]:
+    callee = subject.resolve(call.func)
+    wrappers = callee.wrappers if callee else ()
+    return [w.at.node for w in wrappers if w.at.source is subject.source]
+
+
+def _name_for(call: ast.Call) -> str:
+    """`loss_grad` for `grad(loss)`."""
+    made = call.func
+    if not isinstance(made, ast.Call) or not made.args:
+        return f"jitted_{last_name(made) or 'grad'}"
+    kind = (last_name(made.func) or "grad").removeprefix("filter_")
+    return f"{last_name(made.args[0]) or 'jitted'}_{kind}"
+
+
+def _line(subject: Subject, statement: ast.stmt) -> int:
+    return subject.source.locate(subject.source.frame_of(statement)).line
