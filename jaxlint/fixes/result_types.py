@@ -55,7 +55,9 @@ class Types:
             caller = next((at for at in callers if at[1] != ADDED), entry)
             key = caller, event.params.get("name", "")
             self.returned[key].add(self._of(event.outputs))
-            self.made[key].update(set(self._of(event.outputs)) - set(self._of(event.inputs)))
+            # Equinox adds a scalar of its own to wait on.
+            made = (v for v in event.outputs if v.type.shape or "equinox" not in event.libraries)
+            self.made[key].update(set(self._of(made)) - set(self._of(event.inputs)))
 
     def _of(self, values: Iterable[Value]) -> _Types:
         return tuple(str(list(v.type.shape) if self._shapes_only else v.type) for v in values)

@@ -101,7 +101,10 @@ def _checkpoint_the_body(subject: Subject, loop: ast.Call) -> Iterator[Fix]:
     if checkpoint == "jax.checkpoint" and "equinox" in source.aliases.values():
         checkpoint = "equinox.filter_checkpoint"
     is_function = isinstance(subject.value_of(body), ast.FunctionDef | ast.Lambda)
-    risk = RENAMES if checkpoint == "flax.linen.remat" and not is_function else None
+    # Flax names a module after its class, unless it is given a name.
+    makes = (node for node in ast.walk(subject.call or loop) if isinstance(node, ast.Call))
+    is_named = keyword == "target" and any(k.arg == "name" for c in makes for k in c.keywords)
+    risk = RENAMES if checkpoint == "flax.linen.remat" and not (is_function or is_named) else None
     if keyword == "cell":  # An instance, and it is the class that can be wrapped.
         cell = subject.definition_of(body) or body
         if not isinstance(cell, ast.Call):
