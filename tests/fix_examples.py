@@ -9,8 +9,8 @@ import sys
 import jax
 import numpy as np
 import pytest
-from conftest import Project
 
+from conftest import Project
 from jaxlint.cli import main
 
 

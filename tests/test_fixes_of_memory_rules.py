@@ -1,4 +1,5 @@
 import pytest
+
 from fix_examples import Example, check_edit, check_values, fix_all
 
 SETTINGS = """

@@ -44,8 +44,10 @@ def run(
         others = "any file not named above is" if write and made else "every file is"
         terminal.tell("warning", f"interrupted; {others} as it was")
         raise
-    for finding in after.findings:
-        if left := session.why_left(finding):
+    report = after if write else before
+    gone = set() if write else {fixed.finding for fixed in made}
+    for finding in report.findings:
+        if finding not in gone and (left := session.why_left(finding)):
             terminal.write(_describe_left(finding, left), sys.stderr)
     terminal.write(
         [[(_closing_line(len(made), len(session.contents), write, diff), "bold")]], sys.stderr
@@ -53,7 +55,6 @@ def run(
     if diff:
         for path, content in sorted(session.contents.items()):
             _print_diff(path, session.originals[path], content)
-    report = after if write else before
     report.notices = [*report.notices, *_without_trace(after, options)]
     return report
 

@@ -93,12 +93,12 @@ def places_above(subject: Subject, node: ast.AST, names: Sequence[ast.Name]) -> 
 
 def jit_above(
     subject: Subject, call: ast.Call, place: ast.stmt, jit: str, options: Sequence[str], name: str
-) -> Edit:
-    """Compile what `call` calls before `place`, under a new name."""
+) -> tuple[Edit, str]:
+    """Compile what `call` calls before `place`. Also returns the name that it gets."""
     edit = Edit(subject.source)
     name = edit.fresh_name(name)
     compiled = f"{edit.name(jit, place)}({', '.join([edit.keep(call.func), *options])})"
-    return edit.insert_before(place, f"{name} = {compiled}").replace(call.func, name)
+    return edit.insert_before(place, f"{name} = {compiled}").replace(call.func, name), name
 
 
 def jit_for(subject: Subject, *nodes: ast.AST) -> str:
@@ -110,16 +110,22 @@ def jit_for(subject: Subject, *nodes: ast.AST) -> str:
     return FILTER_JIT if any(name.startswith("equinox.filter_") for name in names) else JIT
 
 
+def can_be_closed_over(subject: Subject, name: ast.Name, place: ast.stmt) -> bool:
+    """Whether a jit made before `place` would see the value that `name` has where it stands."""
+    source = subject.source
+    is_same = scopes.scope_binding(source, name.id, name) is scopes.scope_binding(
+        source, name.id, place
+    )
+    return is_same and state.is_settled(source, name, place)
+
+
 def _is_ready(subject: Subject, name: ast.Name, place: ast.stmt) -> bool:
     source = subject.source
-    scope = scopes.scope_binding(source, name.id, name)
-    if scope is not scopes.scope_binding(source, name.id, place):
-        return False
     # A function runs after the module that it is in has defined everything.
-    is_outer = scope is not next(scopes.scopes_around(source, place))
+    is_outer = name.id not in scopes.bindings(next(scopes.scopes_around(source, place)))
     bound = scopes.bindings_of(source, name)
     is_defined = is_outer or all(scopes.start_of(b) < scopes.start_of(place) for b in bound)
-    return is_defined and state.is_settled(source, name, place)
+    return is_defined and can_be_closed_over(subject, name, place)
 
 
 def _is_static(subject: Subject, node: ast.expr) -> bool | None:

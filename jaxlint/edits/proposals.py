@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from jaxlint.edits import scopes
 from jaxlint.edits.edit import Edit
 from jaxlint.findings import Finding, Location
 from jaxlint.source import flow
@@ -91,6 +92,13 @@ class Subject:
             if value and value.source is self.source and value.node in self.source.parents:
                 return value.node
         return node
+
+    def is_data(self, name: ast.Name) -> bool:
+        """Whether a variable may hold arrays: it is no import, definition or plain literal."""
+        bound = scopes.bindings_of(self.source, name)
+        is_literal = isinstance(self.value_of(name), ast.Constant | ast.Lambda | ast.Tuple)
+        is_variable = all(isinstance(node, ast.Name | ast.arg) for node in bound)
+        return is_variable and not is_literal and name.id != "self"
 
     def definition_of(self, node: ast.AST) -> ast.Call | ast.FunctionDef | None:
         """The call or the `def` that a name or `self.name` is bound to, if there is just one."""

@@ -11,9 +11,9 @@ from jaxlint.edits import Fix
 from jaxlint.edits.proposals import line_in_text
 from jaxlint.findings import Finding
 from jaxlint.fixes import result_types
-from jaxlint.fixes.lines import ADDED, LineMap, Numbering
+from jaxlint.fixes.lines import LineMap, Numbering
 from jaxlint.fixes.version import Version
-from jaxlint.record import Entry, Stop
+from jaxlint.record import Entry, Frame, Stop
 from jaxlint.rule import Context
 
 _Place = tuple[str, int]
@@ -36,14 +36,14 @@ class Recheck:
         """What the rule still measures where the finding was, however far below its threshold."""
         rule = registry.load_rule(self._finding.rule)
         limits = dict.fromkeys(rule.thresholds, 1)
-        contexts = (Context(g, self._after.sources, limits) for g in self._after.graphs.values())
-        sizes = (
-            hazard.bytes or 0
-            for context in contexts
-            for hazard in rule.check(context)
-            if self._new.place(hazard.at) in (self._place, (self._place[0], ADDED))
-        )
-        return max(sizes, default=0)
+        # A fix may leave several parts, such as the outer and the inner of two scans.
+        parts: defaultdict[Frame, int] = defaultdict(int)
+        for graph in self._after.graphs.values():
+            for hazard in rule.check(Context(graph, self._after.sources, limits)):
+                stack = (hazard.at, *(hazard.witness.frames if hazard.witness else ()))
+                if self._place in map(self._new.place, stack):
+                    parts[hazard.at] = max(parts[hazard.at], hazard.bytes or 0)
+        return sum(parts.values())
 
     def _traces_as_far(self) -> Iterator[str]:
         before, after = self._before.report, self._after.report

@@ -14,6 +14,8 @@ from jaxlint.graph import Graph, Op, Value, primitives
 from jaxlint.record import Differentiation
 
 _Types = tuple[str, ...]
+# Which of these an expression needs depends on whether it runs under jit.
+_NOT_COMPARED = primitives.LAYOUT | primitives.CALLS
 
 
 class Types:
@@ -28,7 +30,7 @@ class Types:
         # All that is read or made outside jit while a line runs.
         self.eager: defaultdict[Hashable, set[str]] = defaultdict(set)
         for op in graph.ops:
-            if op.frames and not (op.scopes or op.backward or op.primitive in primitives.LAYOUT):
+            if op.frames and not (op.scopes or op.backward or op.primitive in _NOT_COMPARED):
                 self._note_expression(op)
         for event in graph.events:
             self._note_event(event, entry_of(graph.record, event).label)
@@ -54,8 +56,9 @@ class Types:
             callers = (place(frame) for frame in event.frames)
             caller = next((at for at in callers if at[1] != ADDED), entry)
             key = caller, event.params.get("name", "")
-            self.returned[key].add(self._of(event.outputs))
-            # Equinox adds a scalar of its own to wait on.
+            # A framework's jit returns the state of its arguments too, or a scalar to wait on.
+            if not event.libraries:
+                self.returned[key].add(self._of(event.outputs))
             made = (v for v in event.outputs if v.type.shape or "equinox" not in event.libraries)
             self.made[key].update(set(self._of(made)) - set(self._of(event.inputs)))
 
@@ -64,10 +67,10 @@ class Types:
 
 
 def differences(before: Types, after: Types) -> Iterator[str]:
-    for key, types in after.returned.items():
-        if key in before.returned:
-            yield from _compared(before.returned[key], types)
-        elif (eager := before.eager.get(key[0])) and (novel := after.made[key] - eager):
+    for key, made in after.made.items():
+        if key in before.returned and key in after.returned:
+            yield from _compared(before.returned[key], after.returned[key])
+        elif (eager := before.eager.get(key[0])) and (novel := made - eager):
             yield f"a result is then {min(novel)}, which it was not before"
     for expression, types in after.computed.items():
         yield from _compared(before.computed.get(expression, set()), types)

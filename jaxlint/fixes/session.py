@@ -10,6 +10,7 @@ from pathlib import Path
 
 from jaxlint import engine
 from jaxlint.edits import Choices, Fix
+from jaxlint.engine import choices
 from jaxlint.files import display_path
 from jaxlint.findings import Anchor, Finding, Report
 from jaxlint.fixes import proposing, writing
@@ -56,6 +57,9 @@ class Session:
         # For each file that was edited, what it held at first and what it holds now.
         self.originals: dict[Path, bytes] = {}
         self.contents: dict[Path, bytes] = {}
+        self._choices = choices.Choices()
+        # The findings as first reported, at the lines that the user knows.
+        self._reported: list[Finding] = []
         self._left: dict[_Key, Left] = {}
         self._errors: dict[Path, str] = {}
         # For each file, the findings and the edits around it when it was last tried in vain.
@@ -64,6 +68,7 @@ class Session:
     def run(self, paths: Sequence[str | Path]) -> tuple[Report, Report]:
         """The reports from before the fixes and after them."""
         first = report = engine.lint(paths, self._options, workers=self._workers)
+        self._reported = list(first.findings)
         for _ in range(MOST_PASSES):
             by_file: defaultdict[Path, list[Finding]] = defaultdict(list)
             for finding in report.findings:
@@ -105,19 +110,24 @@ class Session:
         if self._in_vain.get(path) == circumstances:
             return False
         rules = {rule for rule, _, _ in wanted}
-        version = Version.first(path, original, scripts, rules, self._current(), self._workers)
+        version = Version.first(
+            path, original, scripts, rules, self._current(), self._workers, self._choices
+        )
         made = []
         for key in wanted:
             finding = next((f for f in version.report.findings if _key(f) == key), None)
             if finding and (result := self._first_that_holds(finding, version)):
-                as_reported = next(f for f in findings if _key(f) == key)
-                findings.remove(as_reported)
-                made.append(Fixed(as_reported, result[0]))
+                made.append(Fixed(self._as_reported(finding), result[0]))
                 version = result[1]
         if not made:
             self._in_vain[path] = circumstances
             return False
         return self._keep(path, original, version.content, made)
+
+    def _as_reported(self, finding: Finding) -> Finding:
+        same = (i for i, other in enumerate(self._reported) if _key(other) == _key(finding))
+        position = next(same, None)
+        return finding if position is None else self._reported.pop(position)
 
     def _fixes(self, finding: Finding, sources: Sources) -> list[Fix]:
         """Those that may be made. If there are none, this notes why."""

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from jaxlint.edits import Fix
 from jaxlint.engine import Options
+from jaxlint.engine.choices import Choices
 from jaxlint.errors import JaxlintError
 from jaxlint.findings import Finding
 from jaxlint.fixes.proposing import has_candidate, path_of, proposals
@@ -60,7 +61,7 @@ def alternatives(finding: Finding, options: Options, workers: Workers) -> list[A
     content = Sources(options.contents).content(str(path))
     if not (isinstance(content, bytes) and options.execute and has_candidate(finding, options)):
         return []
-    version = Version.first(path, content, (), [finding.rule], options, workers)
+    version = Version.first(path, content, (), [finding.rule], options, workers, Choices())
     same = (f for f in version.report.findings if f.location == finding.location)
     current = next((f for f in same if f.rule == finding.rule), None)
     proposed = proposals(current, version.sources) if current else ()

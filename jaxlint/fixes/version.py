@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from jaxlint import engine, registry
+from jaxlint.engine.choices import Choices
 from jaxlint.engine.survey import Survey
 from jaxlint.findings import Report
 from jaxlint.graph import Graph
@@ -33,21 +34,27 @@ class Version:
         rules: Collection[str],
         options: engine.Options,
         workers: Workers,
+        choices: Choices,
     ) -> Version:
-        """`rules` are those to be fixed. A fix answers to the default rules too."""
+        """`rules` are those to be fixed. A fix answers to the default rules too.
+
+        `choices` remembers the interpreter, which can take as long to find as a run does.
+        """
         known = map(registry.load_rule, registry.rule_names())
         usual = (r.name for r in known if r.on_by_default and set(r.supersedes).isdisjoint(rules))
+        named = [path, *scripts]
+        survey = Survey(named, options)
+        settings = survey.settings_for(path.parent)
         options = engine.Options(
             select=sorted({*rules, *usual}),
-            python=options.python,
+            python=choices.python(settings.python, settings.root),
             allow_unconfined=options.allow_unconfined,
             use_baseline=False,
             contents={**options.contents, path: content},
             keep_records=True,
         )
         # The engine finds a library's callers, but reports nothing in them unless they are named.
-        named = [path, *scripts]
-        callers = (plan.source.path for plan in Survey(named, options).entry_points)
+        callers = (plan.source.path for plan in survey.entry_points)
         return cls(path, frozenset([*named, *callers]), options, workers)
 
     def with_content(self, content: bytes) -> Version:

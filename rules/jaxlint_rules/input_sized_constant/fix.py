@@ -63,7 +63,9 @@ def _functions_running(subject: Subject) -> Iterator[Function]:
 
 
 def _is_jit(subject: Subject, node: ast.AST) -> bool:
-    return subject.resolver.kind_of(Expression(subject.source, node)) == "jit"
+    """Not pmap, which would split a new argument between the devices."""
+    is_compiled = subject.resolver.kind_of(Expression(subject.source, node)) == "jit"
+    return is_compiled and "pmap" not in ast.unparse(node)
 
 
 def _jit_around(subject: Subject, node: ast.AST) -> ast.Call | None:
@@ -81,7 +83,10 @@ def _subsets(names: list[str]) -> list[list[str]]:
 
 def _pass_variables(subject: Subject, function: Function) -> Iterator[Fix]:
     source = subject.source
-    is_decorated = any(_is_jit(subject, d) for d in getattr(function, "decorator_list", ()))
+    decorators = getattr(function, "decorator_list", [])
+    if decorators[1:] or not all(_is_jit(subject, decorator) for decorator in decorators):
+        return
+    is_decorated = bool(decorators)
     is_def = isinstance(function, ast.FunctionDef)
     uses = (
         scopes.uses(source, function.name, function)
@@ -98,7 +103,7 @@ def _pass_variables(subject: Subject, function: Function) -> Iterator[Fix]:
         return
     lines = subject.facts["lines"]
     free = sorted(scopes.free_names(source, function), key=lambda name: name.lineno not in lines)
-    data = {name.id: name for name in free if _is_data(subject, name, function, references)}
+    data = {name.id: name for name in free if _can_be_passed(subject, name, function, references)}
     for names in _subsets(list(data)):
         edit = Edit(source)
         for name in names:
@@ -124,14 +129,14 @@ def _fills_every_position(function: Function, call: ast.Call) -> bool:
     return takes_another_positional(function) and not call.keywords
 
 
-def _is_data(subject: Subject, name: ast.Name, function: Function, calls: list[ast.AST]) -> bool:
+def _can_be_passed(
+    subject: Subject, name: ast.Name, function: Function, calls: list[ast.AST]
+) -> bool:
     """A variable that stays as it is, and means the same wherever the function is used."""
     source = subject.source
     scope = scopes.scope_binding(source, name.id, name)
     return (
-        all(isinstance(bound, ast.Name | ast.arg) for bound in scopes.bindings_of(source, name))
-        and not isinstance(subject.value_of(name), ast.Constant | ast.Lambda | ast.Tuple)
-        and name.id != "self"
+        subject.is_data(name)
         and state.is_settled(source, name, scopes.statement_of(source, function))
         and all(scopes.scope_binding(source, name.id, call) is scope for call in calls)
     )

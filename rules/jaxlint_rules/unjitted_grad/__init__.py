@@ -51,7 +51,7 @@ def check(context: Context) -> Iterator[Hazard]:
             labels=label_where_made(run.largest, "the largest intermediate") if is_large else (),
             note="a jit inside the gradient does not compile the gradient" if wraps_jit else None,
             help=HELP,
-            facts={"calls": calls[place]},
+            facts={"calls": calls[place], "open_ended": place in open_ended},
         )
 
 

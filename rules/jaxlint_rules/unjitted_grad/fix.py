@@ -18,8 +18,9 @@ def propose(subject: Subject) -> Iterator[Fix]:
     if call is None:
         return
     calls = subject.facts.get("calls", 1)
+    more = " or more" * subject.facts.get("open_ended", False)
     saves = SAVES if (subject.finding.bytes or 0) >= MiB else ""
-    gain = f"{calls:,} eager calls are now compiled" if calls > 1 else None
+    gain = f"{calls:,}{more} eager calls are now compiled" if calls > 1 else None
     for candidates in (_whole_step, _where_defined, _where_called):
         for title, edit in candidates(subject, call):
             yield Fix(title, edit, RISK, saves, gain)
@@ -111,58 +112,57 @@ def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
     jit = compiling.jit_for(subject, call.func, *_wrappers(subject, call))
     guesses = list(compiling.static_options(compiling.arguments_of(subject, call), jit))
     names = scopes.free_names(source, call.func)
-    if subject.facts.get("calls") == 1 and not scopes.loops_around(source, call):
-        for options in guesses:
+    runs_once = subject.facts.get("calls") == 1 and not scopes.loops_around(source, call)
+    places = compiling.places_above(subject, call, names)
+    if runs_once:
+        for options in guesses[:1]:
             yield "jit the gradient", Edit(source).wrap(call.func, jit, *options)
-        return
-    for place in compiling.places_above(subject, call, names):
-        if _can_be_compiled(subject, call.func, place):
-            for options in guesses:
-                edit = compiling.jit_above(subject, call, place, jit, options, _name_for(call))
-                yield f"jit the gradient once, above line {_line(subject, place)}", edit
-            return
-    yield from _as_a_new_function(subject, call, jit, names)
+    elif place := next((p for p in places if _can_be_compiled(subject, call.func, p)), None):
+        for options in guesses:
+            edit, name = compiling.jit_above(subject, call, place, jit, options, _name_for(call))
+            yield f"jit the gradient once, as `{name}`", edit
+    own_place = [scopes.statement_of(source, call)] * runs_once
+    for place in own_place or compiling.places_above(subject, call, []):
+        # What changes has to be an argument. What is large had better be.
+        varying = {n.id: n for n in names if not compiling.can_be_closed_over(subject, n, place)}
+        data = {n.id: n for n in names if subject.is_data(n)}
+        if set(varying) <= set(data) and _can_be_compiled(subject, call.func, place, *varying):
+            for passed in [varying] + [data] * (data.keys() != varying.keys()):
+                if passed or not (
+                    runs_once or place in compiling.places_above(subject, call, names)
+                ):
+                    yield from _as_a_new_function(subject, call, jit, place, list(passed.values()))
+            break
+    for options in guesses[1:] if runs_once else ():
+        yield "jit the gradient", Edit(source).wrap(call.func, jit, *options)
 
 
 def _as_a_new_function(
-    subject: Subject, call: ast.Call, jit: str, names: list[ast.Name]
+    subject: Subject, call: ast.Call, jit: str, place: ast.stmt, passed: list[ast.Name]
 ) -> _Candidates:
-    """The differentiated function closes over the batch, which has to become an argument."""
-    source = subject.source
-    values = [*call.args, *(keyword.value for keyword in call.keywords)]
-    if call.keywords or any(isinstance(value, ast.Starred) for value in values):
+    """The differentiated function closes over variables, which become arguments."""
+    if call.keywords or any(isinstance(value, ast.Starred) for value in call.args):
         return
-    for place in compiling.places_above(subject, call, []):
-        varying = {
-            n.id: n for n in names if place not in compiling.places_above(subject, call, [n])
-        }
-        if any(
-            isinstance(subject.value_of(n), ast.FunctionDef | ast.Lambda) for n in varying.values()
-        ):
-            continue
-        if "self" in varying or not _can_be_compiled(subject, call.func, place, *varying):
-            continue
-        described = [compiling.describe(subject, name, [use]) for name, use in varying.items()]
-        for options in compiling.static_options(described, jit):
-            edit = Edit(source)
-            name = edit.fresh_name(_name_for(call))
-            taken = {use.id for use in names}
-            own = []
-            for value in values:
-                is_free = isinstance(value, ast.Name) and value.id not in taken
-                own.append(ast.unparse(value) if is_free else edit.fresh_name("argument"))
-                taken.add(own[-1])
-            edit.insert_before(
-                place,
-                f"@{edit.decorator(jit, *options, at=place)}\n"
-                f"def {name}({', '.join([*own, *varying])}):\n"
-                f"    return {edit.operand(call.func)}({', '.join(own)})",
-            )
-            edit.replace(call.func, name)
-            for variable in varying:
-                edit.add_argument(call, variable)
-            yield f"move the gradient into a jitted function, `{name}`", edit
-        return
+    described = compiling.arguments_of(subject, call)
+    described += [compiling.describe(subject, use.id, [use]) for use in passed]
+    for options in compiling.static_options(described, jit)[:2]:
+        edit = Edit(subject.source)
+        name = edit.fresh_name(_name_for(call))
+        taken = {use.id for use in scopes.free_names(subject.source, call.func)}
+        own: list[str] = []
+        for value in call.args:
+            is_free = isinstance(value, ast.Name) and value.id not in (*taken, *own)
+            own.append(ast.unparse(value) if is_free else edit.fresh_name("argument"))
+        edit.insert_before(
+            place,
+            f"@{edit.decorator(jit, *options, at=place)}\n"
+            f"def {name}({', '.join([*own, *(use.id for use in passed)])}):\n"
+            f"    return {edit.operand(call.func)}({', '.join(own)})",
+        )
+        edit.replace(call.func, name)
+        for use in passed:
+            edit.add_argument(call, use.id)
+        yield f"move the gradient into a jitted function, `{name}`", edit
 
 
 def _can_be_compiled(subject: Subject, code: ast.AST, place: ast.AST, *passed: str) -> bool:
@@ -188,7 +188,3 @@ def _name_for(call: ast.Call) -> str:
         return f"jitted_{last_name(made) or 'grad'}"
     kind = (last_name(made.func) or "grad").removeprefix("filter_")
     return f"{last_name(made.args[0]) or 'jitted'}_{kind}"
-
-
-def _line(subject: Subject, statement: ast.stmt) -> int:
-    return subject.source.locate(subject.source.frame_of(statement)).line

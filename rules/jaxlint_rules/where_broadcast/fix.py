@@ -44,7 +44,13 @@ def _as_a_scalar(
         edit = Edit(source)
         # A Python int goes with an array of any dtype but bool, and changes none.
         literal = {"zeros": "0", "ones": "1"}.get(kind, "") + ".0" * (not has_its_dtype)
-        edit.replace(fill, edit.operand(fill.args[1]) if kind == "full" else literal)
+        product = source.parents[fill]
+        if kind == "ones" and isinstance(product, ast.BinOp) and isinstance(product.op, ast.Mult):
+            edit.replace(
+                product, edit.keep(product.left if product.right is fill else product.right)
+            )
+        else:
+            edit.replace(fill, edit.operand(fill.args[1]) if kind == "full" else literal)
         risk = SHAPE if not has_its_shape else None if has_its_dtype and kind != "full" else DTYPE
         yield Fix("pass a scalar", edit, risk, SAVES)
     edit = Edit(source)
