@@ -41,6 +41,8 @@ class LifetimeWatcher:
                 recipe.args = [_unwatched_twin(arg) for arg in recipe.args]
 
     def stop(self) -> None:
+        """What is still held outlives the last event."""
+        self._freed += [(variable, len(self._recorder.events) + 1) for variable in [*self._watched]]
         self._watched.clear()
 
     def _watch(self, array: ShapeOnlyArray) -> None:

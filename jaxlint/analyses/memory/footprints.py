@@ -1,0 +1,209 @@
+"""The peak memory of each compiled program of a run, and of each eager stretch between them."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+from jaxlint.analyses.memory.eager_arrays import EagerArrays
+from jaxlint.analyses.memory.liveness import constants_of, program_timeline
+from jaxlint.analyses.memory.timeline import Buffer, Timeline
+from jaxlint.graph import Graph, Op
+from jaxlint.record import Call, Compiled, Differentiation, Entry, Frame, Initialisation
+
+_NOT_MEASURED = Compiled(0, failure="it was not compiled")
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """All in bytes on one device."""
+
+    name: str
+    entry: Entry
+    # The call that starts it. Empty for a target.
+    stack: tuple[Frame, ...]
+    # Its events, of which a program has one, with its body expanded.
+    ops: list[Op]
+    arguments: int
+    results: int
+    # The bytes of results that are written over donated arguments.
+    reused: int
+    temporaries: int
+    constants: int
+    # What Python holds meanwhile that it does not use.
+    held: int
+    # None for an eager stretch.
+    compiled: Compiled | None
+    make_timeline: Callable[[], Timeline]
+
+    @property
+    def peak(self) -> int:
+        return self.arguments + self.results - self.reused + self.temporaries + self.constants
+
+    @property
+    def total(self) -> int:
+        return self.peak + self.held
+
+    @property
+    def is_estimate(self) -> bool:
+        """It is a program, and the compiler has not had its say."""
+        return self.compiled is not None and self.compiled.failure is not None
+
+    @property
+    def certain(self) -> int:
+        """The total, less whatever a compiler might yet fuse away."""
+        if not self.is_estimate:
+            return self.total
+        real = (b for b in self.timeline.at_peak if b.part == "temporaries" and b.is_stacked)
+        return self.total - self.temporaries + sum(buffer.nbytes for buffer in real)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return self.make_timeline()
+
+    def all_ops(self) -> list[Op]:
+        return [op for event in self.ops for op in (event, *event.nested())]
+
+
+def footprints(graph: Graph) -> list[Footprint]:
+    """In the order of the run. What ran more than once appears once, at its worst."""
+    record = graph.record
+    compiled = {event: seen for seen in record.observed(Compiled) for event in seen.events}
+    expanded = {_bodies(graph, op): op for op in reversed(graph.events) if op.scopes}
+    starts = [entry.start for entry in record.entries] + [len(graph.events)]
+    found: list[Footprint] = []
+    for entry, (start, stop) in zip(record.entries, itertools.pairwise(starts), strict=True):
+        events = _events_that_count(graph, range(start, stop))
+        if events and entry.evidence != "inferred":
+            found += _Entry(graph, entry, events, compiled, expanded).footprints()
+    return found
+
+
+def _events_that_count(graph: Graph, events: range) -> range:
+    """A declared target runs as written, and is then traced as if compiled. One of them counts."""
+    if len(events) < 2 or graph.events[events[-1]].primitive != "target":
+        return events
+    as_written = events[:-1]
+    return as_written if any(_is_program(graph, graph.events[e]) for e in as_written) else events[-1:]
+
+
+class _Entry:
+    def __init__(
+        self,
+        graph: Graph,
+        entry: Entry,
+        events: range,
+        compiled: dict[int, Compiled],
+        expanded: dict[tuple[int, ...], Op],
+    ) -> None:
+        self._graph, self._entry, self._events = graph, entry, events
+        self._compiled, self._expanded = compiled, expanded
+        self._arrays = EagerArrays(graph, events, compiled)
+
+    def footprints(self) -> Iterator[Footprint]:
+        graph, arrays = self._graph, self._arrays
+        worst: dict[Hashable, tuple[int, range]] = {}
+        ops = (graph.events[event] for event in self._events)
+        for _, group in itertools.groupby(ops, self._owner):
+            run = list(group)
+            events = range(run[0].event, run[-1].event + 1)
+            if _is_program(graph, run[0]):
+                key: Hashable = (_bodies(graph, run[0]), self._compiled.get(events.start))
+            else:
+                key = frozenset(op.frames[:1] for op in run)
+            total = max(map(arrays.total_during, events))
+            if key not in worst or total > worst[key][0]:
+                worst[key] = (total, events)
+        for _, events in worst.values():
+            first = graph.events[events.start]
+            yield self._program(first) if _is_program(graph, first) else self._stretch(events)
+
+    def _owner(self, op: Op) -> Op | Call | None:
+        return op if _is_program(self._graph, op) else _eager_call(op)
+
+    def _stretch(self, events: range) -> Footprint:
+        timeline = self._arrays.timeline(events)
+        name, stack = "eager operations", timeline.steps[timeline.peak_step].frames
+        if call := _eager_call(timeline.steps[0]):
+            name = f"eager {call.api if isinstance(call, Differentiation) else 'init'}"
+            stack = self._graph.site(call.site).frames
+        return Footprint(
+            name,
+            self._entry,
+            stack,
+            timeline.steps,
+            arguments=timeline.bytes_at_peak("arguments"),
+            results=timeline.bytes_at_peak("results"),
+            reused=0,
+            temporaries=timeline.bytes_at_peak("temporaries"),
+            constants=0,
+            held=timeline.bytes_at_peak("held"),
+            compiled=None,
+            make_timeline=lambda: timeline,
+        )
+
+    def _program(self, event: Op) -> Footprint:
+        graph = self._graph
+        call = self._expanded[_bodies(graph, event)]
+        compiled = self._compiled.get(event.event, _NOT_MEASURED)
+        constants = constants_of(call)
+        held = self._held_besides(event, call)
+
+        def make_timeline() -> Timeline:
+            own = program_timeline(graph, call, compiled)
+            last = len(own.steps) - 1
+            return Timeline(own.steps, own.buffers + [dataclasses.replace(b, last=last) for b in held])
+
+        if compiled.failure:
+            compiled = dataclasses.replace(compiled, donated=event.params.get("donated", ()))
+            estimate = make_timeline()
+            compiled = dataclasses.replace(
+                compiled,
+                arguments=self._arrays.nbytes(event.inputs),
+                results=estimate.bytes_at_peak("results"),
+                temporaries=estimate.bytes_at_peak("temporaries"),
+            )
+        return Footprint(
+            self._entry.label if event.primitive == "target" else event.params["name"],
+            self._entry,
+            event.frames,
+            [call],
+            compiled.arguments,
+            compiled.results,
+            compiled.reused,
+            compiled.temporaries,
+            constants=sum(value.type.nbytes for value in constants),
+            held=sum(buffer.nbytes for buffer in held),
+            compiled=compiled,
+            make_timeline=make_timeline,
+        )
+
+    def _held_besides(self, event: Op, call: Op) -> list[Buffer]:
+        around = self._arrays.timeline(range(event.event, event.event + 1))
+        held = [buffer for buffer in around.buffers if buffer.part == "held"]
+        if not self._graph.record.embeds_constants:
+            # The program reads the very array that it closes over.
+            shared = [v.type for v in constants_of(call) if v.constant and not v.constant.on_host]
+            for kind in shared:
+                if twin := next((buffer for buffer in held if buffer.type == kind), None):
+                    held.remove(twin)
+        return held
+
+
+def _bodies(graph: Graph, event: Op) -> tuple[int, ...]:
+    return graph.record.events.equations[event.event].bodies
+
+
+def _is_program(graph: Graph, event: Op) -> bool:
+    """A jit under an eager gradient or `init` is only one of the steps of that."""
+    if event.primitive != "jit":
+        return event.primitive == "target"
+    is_users = not graph.record.bodies[_bodies(graph, event)[0]].defined_by_jax
+    return is_users and _eager_call(event) is None
+
+
+def _eager_call(event: Op) -> Call | None:
+    return next((c for c in event.calls if isinstance(c, Differentiation | Initialisation)), None)
