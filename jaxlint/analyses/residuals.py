@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from jaxlint.graph import Graph, Op, Value
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class StackedResiduals:
     scan: Op
     stacked: list[Value]

@@ -94,7 +94,6 @@ class Compiled(Observation):
     reused: int = 0
     temporaries: int = 0
     argument_names: tuple[str, ...] = ()
-    donated: tuple[bool, ...] = ()
     # The shape of each argument and each result on one device.
     argument_shards: tuple[Shape, ...] = ()
     result_shards: tuple[Shape, ...] = ()

@@ -64,7 +64,9 @@ class _Program:
 
 
 class _Programs:
-    def __init__(self, recorder: Recorder, focus: tuple[Frame, ...] | None, deadline: float) -> None:
+    def __init__(
+        self, recorder: Recorder, focus: tuple[Frame, ...] | None, deadline: float
+    ) -> None:
         self._recorder, self._focus, self._deadline = recorder, focus, deadline
         self._programs: dict[Hashable, _Program] = {}
         self._compilers = ThreadPoolExecutor(min(MOST_COMPILERS, os.cpu_count() or 1))
@@ -79,13 +81,20 @@ class _Programs:
             types = tuple(map(compiling.abstract, dispatch.args))
         except (AttributeError, TypeError, ValueError):  # Such as a token, which is no array.
             return
-        key = (event.primitive, event.bodies or event.site, types, *map(array_type, dispatch.results))
+        key = (
+            event.primitive,
+            event.bodies or event.site,
+            types,
+            *map(array_type, dispatch.results),
+        )
         if key not in self._programs:
             jaxprs = internals.sub_jaxprs(dispatch.primitive, params)
             nbytes = sum(array_type(x).nbytes for x in (*types, *dispatch.results))
             nbytes += max(map(_largest_value, jaxprs), default=0)
             mesh = internals.concrete_mesh()
-            self._programs[key] = _Program(dispatch.primitive, types, params, is_users, nbytes, mesh)
+            self._programs[key] = _Program(
+                dispatch.primitive, types, params, is_users, nbytes, mesh
+            )
         program = self._programs[key]
         if self._is_in_focus(event):
             program.events.append(event)
@@ -98,7 +107,10 @@ class _Programs:
     def notice_target(self, jaxpr: Any) -> None:
         event = self._recorder.events[-1]
         if not self._focus:
-            types = [jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type) for a in jaxpr.in_avals]
+            types = [
+                jax.ShapeDtypeStruct(a.shape, a.dtype, weak_type=a.weak_type)
+                for a in jaxpr.in_avals
+            ]
             primitive, params = compiling.as_dispatch(jaxpr)
             program = _Program(primitive, types, params, True, _largest_value(jaxpr), None, [event])
             self._programs[id(event)] = program
@@ -140,7 +152,6 @@ class _Programs:
         account = Compiled(events[0], events)
         if program.primitive.name == "jit":
             account.argument_names = compiling.argument_names(program.params["jaxpr"])
-            account.donated = tuple(program.params["donated_invars"])
         try:
             _read_figures(self._compiled(program), program.types, account)
         except Exception as error:

@@ -67,7 +67,9 @@ class _ScanChanger:
         self._change, self._is_inside = change, False
 
     def wrap(self, scan: Function) -> Function:
-        def changed(f: Function, init: Any, xs: Any = None, length: Any = None, *rest: Any, **options: Any) -> Any:
+        def changed(
+            f: Function, init: Any, xs: Any = None, length: Any = None, *rest: Any, **options: Any
+        ) -> Any:
             if self._is_inside or not _is_called_from(self._change.at):
                 return scan(f, init, xs, length, *rest, **options)
             options.update(zip(("reverse", "unroll"), rest, strict=False))
@@ -84,7 +86,9 @@ class _ScanChanger:
         return changed
 
 
-def _nested_scan(loop: Function, body: Function, carry: Any, xs: Any, length: Any, chunk: int) -> Any:
+def _nested_scan(
+    loop: Function, body: Function, carry: Any, xs: Any, length: Any, chunk: int
+) -> Any:
     """Only its sizes matter, so in reverse the steps left over may be at the wrong end."""
     length = len(jax.tree.leaves(xs)[0]) if length is None else length
     segments, left_over = divmod(length, chunk)
@@ -151,7 +155,9 @@ def _with_blocks(change: CheckpointedBlock, differentiate: Function) -> Function
             jaxpr = jax.make_jaxpr(arrays_returned)()
             jaxpr = rewriting.checkpoint_scopes(jaxpr, _BLOCK_SCOPE, _policy(change.policy))
             arrays = iter(rewriting.evaluate(jaxpr))
-            return jax.tree.map(lambda x: next(arrays) if isinstance(x, jax.Array) else x, returned[0])
+            return jax.tree.map(
+                lambda x: next(arrays) if isinstance(x, jax.Array) else x, returned[0]
+            )
 
         return differentiate(checkpointed, *args, **kwargs)
 

@@ -69,8 +69,10 @@ def promising_blocks(
 
 
 def _are_alike(a: Block, b: Block) -> bool:
-    return a.repeats == b.repeats and abs(a.nbytes - b.nbytes) < _ALIKE * b.nbytes and (
-        a.change.is_loop or a.nbytes == b.nbytes
+    return (
+        a.repeats == b.repeats
+        and abs(a.nbytes - b.nbytes) < _ALIKE * b.nbytes
+        and (a.change.is_loop or a.nbytes == b.nbytes)
     )
 
 
@@ -88,4 +90,6 @@ def _blocks_around(sources: Sources, frame: Frame) -> Iterator[Block]:
         lines = (node.body[0].lineno, node.body[-1].end_lineno or 0)
         change = CheckpointedBlock(frame.path, function.name, *lines, node is not function)
         header = source.lines[node.lineno - 1].encode()
-        yield Block(change, name, Frame(frame.path, node.lineno, node.col_offset, node.lineno, len(header)))
+        yield Block(
+            change, name, Frame(frame.path, node.lineno, node.col_offset, node.lineno, len(header))
+        )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 
 from jaxlint.analyses.memory.timeline import (
@@ -57,6 +57,10 @@ class EagerArrays:
         compiled = self._compiled.get(event)
         return self._totals[event] + (compiled.temporaries - compiled.reused if compiled else 0)
 
+    def held_during(self, event: int, besides: Container[Value]) -> list[Buffer]:
+        live = (array for array in self._arrays.values() if array.first <= event <= array.last)
+        return [self._buffer(array, "held", 0, 0) for array in live if array.value not in besides]
+
     def timeline(self, events: range) -> Timeline:
         ops = self._graph.events[events.start : events.stop]
         read = {value for op in ops for value in op.inputs}
@@ -71,8 +75,10 @@ class EagerArrays:
         for step, op in enumerate(ops):
             compiled = self._compiled.get(op.event)
             if compiled and compiled.temporaries:
-                name, size = op.params.get("name", op.primitive), compiled.temporaries
-                buffers.append(Buffer(None, size, "temporaries", "workspace", name, op.frames, step, step))
+                name, size = _name_of(op), compiled.temporaries
+                buffers.append(
+                    Buffer(None, size, "temporaries", "workspace", name, op.frames, step, step)
+                )
         return Timeline(ops, buffers)
 
     def _buffer(self, array: _Array, part: Part, first: int, last: int) -> Buffer:
@@ -85,7 +91,11 @@ class EagerArrays:
         elif part in ("results", "held"):
             role = "result"
         maker = maker_of(self._graph, value)
-        # JAX's own compiled functions are better known by their names than by their primitives.
-        name = op.params.get("name", op.primitive) if op else ""
+        name = _name_of(op) if op else ""
         frames = (maker or self._graph.events[array.first]).frames
         return Buffer(value.type, array.nbytes, part, role, name, frames, first, last)
+
+
+def _name_of(op: Op) -> str:
+    """JAX's own compiled functions are better known by their names than as `jit`."""
+    return str(op.params.get("name", op.primitive)).lstrip("_")

@@ -37,6 +37,9 @@ class Footprint:
     held: int
     # None for an eager stretch.
     compiled: Compiled | None
+    # What it or its operations were compiled for, if any was.
+    backend: str | None
+    devices: int
     make_timeline: Callable[[], Timeline]
 
     @property
@@ -72,13 +75,12 @@ def footprints(graph: Graph) -> list[Footprint]:
     """In the order of the run. What ran more than once appears once, at its worst."""
     record = graph.record
     compiled = {event: seen for seen in record.observed(Compiled) for event in seen.events}
-    expanded = {_bodies(graph, op): op for op in reversed(graph.events) if op.scopes}
     starts = [entry.start for entry in record.entries] + [len(graph.events)]
     found: list[Footprint] = []
     for entry, (start, stop) in zip(record.entries, itertools.pairwise(starts), strict=True):
         events = _events_that_count(graph, range(start, stop))
         if events and entry.evidence != "inferred":
-            found += _Entry(graph, entry, events, compiled, expanded).footprints()
+            found += _Entry(graph, entry, events, compiled).footprints()
     return found
 
 
@@ -87,7 +89,9 @@ def _events_that_count(graph: Graph, events: range) -> range:
     if len(events) < 2 or graph.events[events[-1]].primitive != "target":
         return events
     as_written = events[:-1]
-    return as_written if any(_is_program(graph, graph.events[e]) for e in as_written) else events[-1:]
+    return (
+        as_written if any(_is_program(graph, graph.events[e]) for e in as_written) else events[-1:]
+    )
 
 
 class _Entry:
@@ -97,10 +101,9 @@ class _Entry:
         entry: Entry,
         events: range,
         compiled: dict[int, Compiled],
-        expanded: dict[tuple[int, ...], Op],
     ) -> None:
         self._graph, self._entry, self._events = graph, entry, events
-        self._compiled, self._expanded = compiled, expanded
+        self._compiled = compiled
         self._arrays = EagerArrays(graph, events, compiled)
 
     def footprints(self) -> Iterator[Footprint]:
@@ -126,6 +129,7 @@ class _Entry:
 
     def _stretch(self, events: range) -> Footprint:
         timeline = self._arrays.timeline(events)
+        compiled = [self._compiled[event] for event in events if event in self._compiled]
         name, stack = "eager operations", timeline.steps[timeline.peak_step].frames
         if call := _eager_call(timeline.steps[0]):
             name = f"eager {call.api if isinstance(call, Differentiation) else 'init'}"
@@ -142,12 +146,14 @@ class _Entry:
             constants=0,
             held=timeline.bytes_at_peak("held"),
             compiled=None,
+            backend=next((seen.backend for seen in compiled if seen.backend), None),
+            devices=max((seen.devices for seen in compiled), default=1),
             make_timeline=lambda: timeline,
         )
 
     def _program(self, event: Op) -> Footprint:
         graph = self._graph
-        call = self._expanded[_bodies(graph, event)]
+        call = graph.first_run(event)
         compiled = self._compiled.get(event.event, _NOT_MEASURED)
         constants = constants_of(call)
         held = self._held_besides(event, call)
@@ -155,10 +161,11 @@ class _Entry:
         def make_timeline() -> Timeline:
             own = program_timeline(graph, call, compiled)
             last = len(own.steps) - 1
-            return Timeline(own.steps, own.buffers + [dataclasses.replace(b, last=last) for b in held])
+            return Timeline(
+                own.steps, own.buffers + [dataclasses.replace(b, last=last) for b in held]
+            )
 
         if compiled.failure:
-            compiled = dataclasses.replace(compiled, donated=event.params.get("donated", ()))
             estimate = make_timeline()
             compiled = dataclasses.replace(
                 compiled,
@@ -178,19 +185,16 @@ class _Entry:
             constants=sum(value.type.nbytes for value in constants),
             held=sum(buffer.nbytes for buffer in held),
             compiled=compiled,
+            backend=compiled.backend or None,
+            devices=compiled.devices,
             make_timeline=make_timeline,
         )
 
     def _held_besides(self, event: Op, call: Op) -> list[Buffer]:
-        around = self._arrays.timeline(range(event.event, event.event + 1))
-        held = [buffer for buffer in around.buffers if buffer.part == "held"]
-        if not self._graph.record.embeds_constants:
-            # The program reads the very array that it closes over.
-            shared = [v.type for v in constants_of(call) if v.constant and not v.constant.on_host]
-            for kind in shared:
-                if twin := next((buffer for buffer in held if buffer.type == kind), None):
-                    held.remove(twin)
-        return held
+        # Unless it embeds a copy, a program reads the very array that it closes over.
+        shared = [] if self._graph.record.embeds_constants else constants_of(call)
+        own = {*event.inputs, *event.outputs, *(value.captured or value for value in shared)}
+        return self._arrays.held_during(event.event, besides=own)
 
 
 def _bodies(graph: Graph, event: Op) -> tuple[int, ...]:

@@ -16,11 +16,12 @@ from dataclasses import dataclass, field
 from jaxlint.analyses.memory.shards import Shards
 from jaxlint.analyses.memory.timeline import Buffer, Part, Role, Timeline, maker_of, role_of
 from jaxlint.graph import Graph, Op, Scope, Value, primitives
-from jaxlint.record import Compiled, Initialisation
+from jaxlint.record import ArrayType, Compiled, Initialisation
 
 # Their results are their operands, seen another way.
 _VIEWS = frozenset(
-    "copy name pvary reduce_precision reshape sharding_constraint squeeze stage stop_gradient".split()
+    "copy name pvary reduce_precision reshape sharding_constraint squeeze stage "
+    "stop_gradient".split()
 )
 # XLA computes these again in each loop that reads them.
 _CHEAP = _VIEWS | frozenset(
@@ -55,7 +56,7 @@ class _Step:
 
 
 def program_timeline(graph: Graph, call: Op, compiled: Compiled) -> Timeline:
-    """`call` is an event with its body expanded. Unless `compiled` failed, it guides the estimate."""
+    """`call` is an event with its body expanded. The compiler's totals guide the estimate."""
     program = _Program(graph, call, compiled)
     if compiled.failure:
         return program.timeline(_Fusion.FULL, math.inf)
@@ -126,12 +127,14 @@ class _Program:
         first_read: dict[Value, int] = {}
         last_read: dict[Value, int] = {}
         for index, step in reversed(list(enumerate(self._steps))):
-            name, runs_at = step.op.primitive, []
+            name, runs_at = step.op.primitive, list[int]()
             for value in step.makes:
                 span = (first_read.get(value, index), last_read.get(value, index))
                 can_fuse = name in _CHEAP or (name in _COSTLY and span[0] == span[1])
                 is_fused = can_fuse and value not in wanted_whole and fusion != _Fusion.VIEWS_ONLY
-                is_absent = is_fused or name in _VIEWS or self._shards.nbytes(value) > largest_buffer
+                is_absent = (
+                    is_fused or name in _VIEWS or self._shards.nbytes(value) > largest_buffer
+                )
                 if is_absent and value not in results:
                     runs_at += span
                 else:
@@ -189,9 +192,9 @@ class _Program:
     def _resolve(self, value: Value) -> Value:
         return self._same.get(value, value)
 
-    def _donated_types(self) -> list[object]:
-        pairs = zip(self._scope.inputs, self._compiled.donated, strict=False)
-        return [value.type for value, is_donated in pairs if is_donated]
+    def _donated_types(self) -> list[ArrayType]:
+        positions = self._call.params.get("donated", ())
+        return [self._scope.inputs[position].type for position in positions]
 
     def _arguments(self) -> Iterator[Buffer]:
         steps, names = self._steps, self._compiled.argument_names
@@ -215,7 +218,9 @@ class _Program:
         for value in constants_of(self._call):
             site = value.constant.made_at if value.constant else None
             readers = (step.op.frames for step in self._steps if value in step.reads)
-            frames = next(readers, self._call.frames) if site is None else self._graph.site(site).frames
+            frames = (
+                next(readers, self._call.frames) if site is None else self._graph.site(site).frames
+            )
             size, last = value.type.nbytes, len(self._steps) - 1
             yield Buffer(value.type, size, "constants", "constant", "", frames, 0, last)
 

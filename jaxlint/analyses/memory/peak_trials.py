@@ -10,6 +10,7 @@ from jaxlint.analyses.memory.blocks import promising_blocks
 from jaxlint.analyses.memory.flops import count_flops
 from jaxlint.analyses.memory.footprints import Footprint, footprints
 from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates
+from jaxlint.analyses.memory.timeline import line_of
 from jaxlint.analyses.memory.trials import Rerun, Trial
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
 from jaxlint.analyses.residuals import stacked_residuals
@@ -37,7 +38,7 @@ def try_on_peak(
     """
     ops = footprint.all_ops()
     gradients = {trials.gradient_stack(graph, op) for op in ops if op.backward} - {None}
-    candidates = [*_blocks(graph, sources, ops), *_scans(graph, ops, footprint.peak)]
+    candidates = [*_blocks(graph, sources, ops), *_scans(graph, sources, ops, footprint.peak)]
     changes: list[tuple[Change, ...]] = [(change,) for change, _ in candidates]
     if useless_checkpoint:
         changes = [(ReplacedCheckpoint(useless_checkpoint), *change) for change in changes]
@@ -78,17 +79,18 @@ def _blocks(graph: Graph, sources: Sources, ops: Sequence[Op]) -> Iterator[Candi
     for block in blocks:
         what = f"each call of `{block.name}`"
         if block.change.is_loop:
-            what = f"each turn of the loop at {sources[block.at.path].place_of(block.at)}"
+            what = f"each turn of the loop at {line_of(sources.locate(block.at))}"
         for policy in [None, trials.MATMUL_POLICY][: 1 + (has_matmuls and block is blocks[0])]:
             advice = f"wrap {what} in {trials.checkpoint_spelling(block.libraries, policy)}"
             yield dataclasses.replace(block.change, policy=policy), advice
 
 
-def _scans(graph: Graph, ops: Sequence[Op], peak: int) -> Iterator[Candidate]:
+def _scans(graph: Graph, sources: Sources, ops: Sequence[Op], peak: int) -> Iterator[Candidate]:
     own, least = set(ops), int(peak * trials.LEAST_SAVING)
     large = [r for r in stacked_residuals(graph) if r.scan in own and r.nbytes >= least]
     users = [r for r in large if is_users(r.scan) and not is_inside_jax_function(r.scan)]
     by_place = {r.scan.frames[0]: r for r in sorted(users, key=lambda r: r.nbytes)}
     for residuals in sorted(by_place.values(), key=lambda r: -r.nbytes)[:MOST_SCANS]:
         for change in scan_candidates(graph, residuals, least):
-            yield change, f"for the scan at {change.at.line}, {scan_advice(residuals, change)}"
+            place = line_of(sources.locate(change.at))
+            yield change, f"for the scan at {place}, {scan_advice(residuals, change)}"

@@ -37,7 +37,9 @@ def try_scans(
     return found
 
 
-def scan_candidates(graph: Graph, residuals: StackedResiduals, goal: int) -> Iterator[CheckpointedScan]:
+def scan_candidates(
+    graph: Graph, residuals: StackedResiduals, goal: int
+) -> Iterator[CheckpointedScan]:
     """Simplest first, and without those that the size of the carry rules out."""
     at, length = residuals.scan.frames[0], residuals.length
     carries = carry_bytes_needed(graph, residuals) * length
@@ -69,7 +71,9 @@ def scan_advice(residuals: StackedResiduals, change: CheckpointedScan) -> str:
     return f"wrap {f'`{name}`' if in_project else 'the body'} in {spelling}"
 
 
-def _measure(before: Graph, after: Graph, residuals: StackedResiduals, change: CheckpointedScan) -> Trial:
+def _measure(
+    before: Graph, after: Graph, residuals: StackedResiduals, change: CheckpointedScan
+) -> Trial:
     at = change.at
     saved = _bytes_stepped_through(before, at) - _bytes_stepped_through(after, at)
     # One step's residuals are still there while that step is recomputed.

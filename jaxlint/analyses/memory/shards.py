@@ -37,7 +37,9 @@ class Shards:
         else:
             self.set(target, source.type.shape)
 
-    def follow(self, inputs: Sequence[Value], outputs: Sequence[Value], primitive: str = "") -> None:
+    def follow(
+        self, inputs: Sequence[Value], outputs: Sequence[Value], primitive: str = ""
+    ) -> None:
         known = {n: pieces for v in inputs for n, pieces in self._splits.get(v, {}).items()}
         for value in outputs if known else ():
             shape = value.type.shape

@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
+from jaxlint.findings import Location
 from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import ArrayType, Frame
 
 # Which part of a peak a buffer counts towards. Python holds the last kind for some other use.
 Part = Literal["arguments", "results", "temporaries", "constants", "held"]
-Role = Literal["parameter", "input", "activation", "residual", "gradient", "result", "constant", "workspace"]
+Role = Literal[
+    "parameter", "input", "activation", "residual", "gradient", "result", "constant", "workspace"
+]
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,10 @@ def running_totals(spans: Iterable[tuple[int, int, int]], steps: int) -> list[in
         changes[first] += nbytes
         changes[min(last + 1, steps)] -= nbytes
     return list(itertools.accumulate(changes[:-1]))
+
+
+def line_of(location: Location) -> str:
+    return str(location).rpartition(":")[0]
 
 
 def maker_of(graph: Graph, value: Value) -> Op | None:

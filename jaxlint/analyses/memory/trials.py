@@ -9,6 +9,7 @@ from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import Change, Differentiation, Frame, Record, Variation
 from jaxlint.units import format_bytes
 
+# As `Context.rerun`.
 Rerun = Callable[[Sequence[Variation]], list[Record | None]]
 
 MATMUL_POLICY = "dots_with_no_batch_dims_saveable"

@@ -44,7 +44,7 @@ def checkpoint_scopes(closed: Any, prefix: str, policy: Callable[..., bool] | No
         jaxpr, constants = open_jaxpr(closed)
         last_read = {v: i for i, e in enumerate(jaxpr.eqns) for v in _variables(e.invars)}
         last_read.update(dict.fromkeys(_variables(jaxpr.outvars), len(jaxpr.eqns)))
-        eqns, done = [], 0
+        eqns, done = list[Any](), 0
         for scope, run in itertools.groupby(jaxpr.eqns, scope_of):
             block = list(run)
             done += len(block)

@@ -3,12 +3,17 @@ import difflib
 from collections.abc import Iterable, Iterator, Sequence
 
 from jaxlint.analyses import remat, remat_source
+from jaxlint.analyses.memory import name_trials, trials
+from jaxlint.analyses.memory.footprints import footprints
+from jaxlint.analyses.memory.peak_trials import try_on_peak
 from jaxlint.analyses.ownership import is_users
-from jaxlint.record import Checkpoint, Differentiation
+from jaxlint.record import Checkpoint, Differentiation, NamedResiduals, RenamedPolicy
 from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, SourceContext
 
 WHOLE_FUNCTION = "this checkpoint covers the whole differentiated function, and saves nothing"
 CHECKPOINT_BLOCKS = "checkpoint each block or layer instead, or give it a `policy`"
+# Each takes several runs, and a compilation for each.
+MOST_TRIED = 3
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -29,7 +34,8 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
 def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
     graph = context.graph
     gradients = graph.ops_by_call(Differentiation)
-    for checkpoint in checkpoints:
+    advice: dict[Frame, str] = {}
+    for checkpoint in sorted(checkpoints, key=_bytes_inside, reverse=True):
         calls = checkpoint.calls_of(Differentiation)
         # A pullback that is kept for later, or differentiated again, does gain.
         if checkpoint.params["saves"] or [call.api for call in calls] != ["grad"]:
@@ -39,19 +45,41 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
         if is_users(site) and remat.is_whole_backward_pass(graph, checkpoint, gradients[calls[0]]):
             gradient = graph.site(calls[0].site).frames[:1]
             written = remat_source.sole_framework_checkpoint(context.sources, checkpoint)
+            if (made_at := site.frames[0]) not in advice:
+                tried = len(advice) < MOST_TRIED and _try_instead(context, checkpoint, made_at)
+                advice[made_at] = tried or CHECKPOINT_BLOCKS
             yield Hazard(
                 WHOLE_FUNCTION,
                 at=written if written and site.libraries else site.frames[0],
                 witness=checkpoint,
                 labels=tuple(Label(at, "differentiated here") for at in gradient),
                 note="the backward pass starts by recomputing every residual and holds them all",
-                help=CHECKPOINT_BLOCKS,
+                help=advice[made_at],
                 at_any_size=WHOLE_FUNCTION,
             )
 
 
+def _bytes_inside(checkpoint: Op) -> int:
+    return sum(value.type.nbytes for op in checkpoint.nested() for value in op.outputs)
+
+
+def _try_instead(context: Context, checkpoint: Op, made_at: Frame) -> str | None:
+    graph, rerun = context.graph, context.rerun
+    found = footprints(graph) if rerun else ()
+    footprint = next((f for f in found if checkpoint in f.all_ops()), None)
+    if rerun is None or footprint is None:
+        return None
+    tried = try_on_peak(graph, context.sources, rerun, footprint, made_at)
+    if tried is None:
+        return None
+    if winner := trials.best(tried):
+        return f"{winner.advice} instead: compiled for the CPU, the peak goes {winner.outcome()}"
+    return "remove it" + "; no checkpoint that was tried in its place lowers the peak" * bool(tried)
+
+
 def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
     graph = context.graph
+    advice: dict[Frame, str] = {}
     occurring = graph.record.checkpoint_names
     for checkpoint in checkpoints:
         for named in remat.policy_of(checkpoint):
@@ -60,7 +88,26 @@ def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator
             missing = [name for name in missing if not _is_on_a_path_not_taken(context, name)]
             if missing and is_users(site):
                 hazard = _missing_names(missing, occurring, site.frames[0])
-                yield dataclasses.replace(hazard, witness=checkpoint)
+                if hazard.at not in advice:
+                    tried = named.saves and _try_names(context, checkpoint, missing[0])
+                    advice[hazard.at] = tried or hazard.help
+                yield dataclasses.replace(hazard, witness=checkpoint, help=advice[hazard.at])
+
+
+def _try_names(context: Context, checkpoint: Op, missing: str) -> str | None:
+    occurring = context.graph.record.checkpoint_names
+    nearest = difflib.get_close_matches(missing, occurring, n=1)
+    given = {name for named in remat.policy_of(checkpoint) for name in named.names}
+    names = nearest or [name for name in occurring if name not in given][:5]
+    if context.rerun is None or not names:
+        return None
+    change = RenamedPolicy(missing, tuple(names))
+    trial = name_trials.try_name(context.graph, context.rerun, checkpoint, change)
+    if trial is None:
+        return None
+    if trial.extra_flops >= 0:
+        return f"remove it: it may mean {_listed(names)}, but saving that would spare no work"
+    return f"use {_listed(names)}: what the checkpoints save goes {trial.outcome()}"
 
 
 def _missing_names(missing: Sequence[str], occurring: Sequence[str], at: Frame) -> Hazard:
@@ -78,9 +125,12 @@ def _is_on_a_path_not_taken(context: Context, name: str) -> bool:
 
 
 def _names_on_custom_vjp_outputs(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
+    advice: dict[Frame, str] = {}
     for wasted in remat.wasted_names(context.graph, checkpoints):
         if is_users(wasted.name):
-            function = wasted.function.function
+            function, at = wasted.function.function, wasted.name.frames[0]
+            if at not in advice:
+                advice[at] = _try_naming_residuals(context, wasted)
             message = (
                 f"this name saves the output of `{function}`, but its residuals are recomputed"
             )
@@ -88,13 +138,27 @@ def _names_on_custom_vjp_outputs(context: Context, checkpoints: list[Op]) -> Ite
             costliest = max(wasted.recomputed, key=lambda op: op.outputs[0].type.nbytes)
             yield Hazard(
                 message,
-                at=wasted.name.frames[0],
+                at=at,
                 witness=wasted.name,
                 bytes=sum(value.type.nbytes for value in residuals) or None,
                 labels=(Label(costliest.frames[0], "runs again in the backward pass"),),
-                help=f"name the residuals too, inside the forward rule of `{function}`",
+                help=advice[at],
                 at_any_size=message,
             )
+
+
+def _try_naming_residuals(context: Context, wasted: remat.WastedName) -> str:
+    function = wasted.function.function
+    advice = f"name the residuals too, inside the forward rule of `{function}`"
+    change = NamedResiduals(function, wasted.name.params["name"])
+    trial = context.rerun and name_trials.try_name(
+        context.graph, context.rerun, wasted.name, change
+    )
+    if trial is None:
+        return advice
+    if trial.extra_flops >= 0:
+        return f"remove the name: naming the residuals of `{function}` too would spare no work"
+    return f"{advice}: what the checkpoints save goes {trial.outcome()}"
 
 
 def _listed(names: Iterable[str]) -> str:

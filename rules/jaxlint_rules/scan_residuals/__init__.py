@@ -1,27 +1,43 @@
-import math
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from jaxlint.analyses.memory import trials
+from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates, try_scans
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
-from jaxlint.analyses.residuals import StackedResiduals, carry_bytes_needed, stacked_residuals
-from jaxlint.record import Checkpoint
+from jaxlint.analyses.residuals import StackedResiduals, stacked_residuals
+from jaxlint.record import CheckpointedScan
 from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Rule, Threshold, format_bytes
 
 MOST_LABELS = 3
+NOTHING_HELPS = "make the carry or each step's input smaller: no checkpoint that was tried helps"
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    for residuals in stacked_residuals(context.graph):
-        scan = residuals.scan
-        is_large = residuals.nbytes >= context.thresholds["bytes"]
-        if is_large and is_users(scan) and not is_inside_jax_function(scan):
-            yield Hazard(
-                f"this scan keeps {format_bytes(residuals.nbytes)} for the backward pass",
-                at=scan.frames[0],
-                witness=scan,
-                bytes=residuals.nbytes,
-                labels=_labels(context, residuals),
-                help=_advice(context, residuals),
-            )
+    limit = context.thresholds["bytes"]
+    large = [
+        residuals
+        for residuals in stacked_residuals(context.graph)
+        if residuals.nbytes >= limit
+        and is_users(residuals.scan)
+        and not is_inside_jax_function(residuals.scan)
+    ]
+    worst = {r.scan.frames[0]: r for r in sorted(large, key=lambda residuals: residuals.nbytes)}
+    goals = {residuals: min(limit, residuals.nbytes // 4) for residuals in worst.values()}
+    tried = try_scans(context.graph, context.rerun, goals) if context.rerun and goals else {}
+    for residuals in large:
+        at = residuals.scan.frames[0]
+        own_trials = tried.get(at, ()) if residuals.nbytes == worst[at].nbytes else ()
+        winner = trials.best(own_trials, goals[worst[at]])
+        yield Hazard(
+            f"this scan keeps {format_bytes(residuals.nbytes)} for the backward pass",
+            at=at,
+            witness=residuals.scan,
+            bytes=residuals.nbytes,
+            labels=_labels(context, residuals),
+            help=_advice(context, residuals, own_trials, winner),
+            facts=_facts(residuals, winner) if winner else {},
+        )
 
 
 def _labels(context: Context, residuals: StackedResiduals) -> tuple[Label, ...]:
@@ -44,45 +60,40 @@ def _summarise(arrays: list[str]) -> str:
     return arrays[0] + (f" and {len(arrays) - 1} more" if len(arrays) > 1 else "")
 
 
-def _advice(context: Context, residuals: StackedResiduals) -> str:
-    length, carry = residuals.length, carry_bytes_needed(context.graph, residuals)
-    chunk = _divisor_near_root(length)
-    nested = (
-        f"nest it as {length // chunk:,} checkpointed scans of {chunk:,} steps, "
-        f"which keeps about {format_bytes(carry * (length // chunk + chunk))}"
-    )
-    if length // chunk + chunk >= length:
-        nested = "make the carry smaller, since there are too few steps to gain from nested scans"
-    if carry * length > residuals.nbytes * 3 // 4:
-        return f"the carry is the cost, which a checkpoint on the body cannot drop: {nested}"
-    remedy = _checkpoint_the_body(residuals)
-    if carry == 0:
-        return remedy
-    remedy += f", which leaves {format_bytes(carry * length)} of carry"
-    return remedy + f"; then {nested}" * (carry * length >= context.thresholds["bytes"])
+def _advice(
+    context: Context,
+    residuals: StackedResiduals,
+    tried: Sequence[trials.Trial],
+    winner: trials.Trial | None,
+) -> str:
+    if winner:
+        advice = f"{winner.advice}: that takes it {winner.outcome()}"
+        # Nesting is more of a rewrite, and a framework's own scan may not allow it.
+        simplest = tried[0]
+        if simplest.helped and simplest.after > winner.after:
+            advice += f". Or just {simplest.advice}, to leave {format_bytes(simplest.after)}"
+        return advice
+    if tried:
+        return NOTHING_HELPS
+    candidates = scan_candidates(context.graph, residuals, context.thresholds["bytes"])
+    likeliest = max(candidates, key=lambda change: change.chunk or 0)
+    return f"{scan_advice(residuals, likeliest)} (not tried)"
 
 
-def _checkpoint_the_body(residuals: StackedResiduals) -> str:
-    scan = residuals.scan
-    body = scan.scopes[0]
-    outer = len(scan.calls_of(Checkpoint))
-    if all(len(op.calls_of(Checkpoint)) > outer for op in body.ops if op.has_own_frame) and any(
-        op.has_own_frame for op in body.ops
-    ):
-        return "give the body's checkpoint a policy that saves less"
-    remat = {"flax": "`nn.remat` or `nnx.remat`", "haiku": "`hk.remat`"}
-    spelling = next((remat[name] for name in scan.libraries if name in remat), "`jax.checkpoint`")
-    name = body.body.name
-    in_project = name.isidentifier() and any(
-        op.frames[0].function == name for op in body.ops if op.has_own_frame
-    )
-    return f"wrap {f'`{name}`' if in_project else 'the body'} in {spelling}"
-
-
-def _divisor_near_root(length: int) -> int:
-    root = max(1, math.isqrt(length))
-    divisor = next(n for n in range(root, 0, -1) if length % n == 0)
-    return divisor if divisor * 4 > root else root
+def _facts(residuals: StackedResiduals, winner: trials.Trial) -> dict[str, Any]:
+    change = winner.change
+    assert isinstance(change, CheckpointedScan)
+    return {
+        "kind": "nested" if change.chunk else "policy" if change.policy else "body",
+        "policy": change.policy,
+        "chunk": change.chunk,
+        "length": residuals.length,
+        "scan": dataclasses.asdict(change.at),
+        "framework": trials.framework_among(residuals.scan.libraries),
+        "before": winner.before,
+        "after": winner.after,
+        "extra_flops": winner.extra_flops,
+    }
 
 
 RULE = Rule(

@@ -1,0 +1,1 @@
+"""`jaxlint memory`: measure files, and show where their memory goes."""

@@ -1,0 +1,119 @@
+"""The report as one page that needs no other file and no network."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import json
+import os
+import typing
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import resources
+from string import Template
+from typing import Any
+
+from jaxlint.analyses.memory.timeline import Role, Timeline, line_of, running_totals
+from jaxlint.findings import Location
+from jaxlint.memory import wording
+from jaxlint.memory.measure import describe
+from jaxlint.memory.model import FileReport, Section
+from jaxlint.source.file import Sources
+
+MOST_POINTS = 1000
+MOST_BUFFERS = 400
+LINES_OF_CONTEXT = 6
+
+
+def render(reports: Sequence[FileReport], sources: Sources) -> str:
+    places = _Places(sources)
+    files = [
+        {
+            "path": report.path,
+            "notes": list(filter(None, (wording.verdict(report), report.reason))),
+            "sections": [_section(section, sources, places) for section in report.sections],
+        }
+        for report in reports
+        if report.status != "skipped"
+    ]
+    data = {"files": files, "places": places.described, "footer": wording.NOT_A_GPU}
+    folder = resources.files(__package__)
+    page, style, script = (
+        (folder / f"page.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
+    )
+    return Template(page).substitute(
+        style=style,
+        script=script,
+        style_hash=_digest(style),
+        script_hash=_digest(script),
+        # With no `<` in it, no source text can end the element that holds it.
+        data=json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"),
+    )
+
+
+def _digest(text: str) -> str:
+    return base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()
+
+
+class _Places:
+    """Each place once, with the lines around it."""
+
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._numbers: dict[Location, int] = {}
+        self.described: list[dict[str, Any]] = []
+
+    def number(self, at: Location | None) -> int | None:
+        if at is not None and at not in self._numbers:
+            self._numbers[at] = len(self.described)
+            lines = self._sources[os.path.abspath(at.path)].lines_as_written(at.cell)
+            first = max(1, at.line - LINES_OF_CONTEXT)
+            excerpt = lines[first - 1 : at.end_line + LINES_OF_CONTEXT]
+            self.described.append(
+                {**asdict(at), "label": line_of(at), "first": first, "lines": excerpt}
+            )
+        return self._numbers[at] if at else None
+
+
+def _section(section: Section, sources: Sources, places: _Places) -> dict[str, Any]:
+    timeline = section.timeline
+    steps = _steps_to_draw(timeline)
+    largest = sorted(timeline.buffers, key=lambda buffer: -buffer.nbytes)[:MOST_BUFFERS]
+    buffers = []
+    for buffer in {id(b): b for b in (*timeline.at_peak[:MOST_BUFFERS], *largest)}.values():
+        report = describe(sources, buffer)
+        fields = {
+            "bytes": report.bytes,
+            "type": report.type,
+            "role": report.role,
+            "name": report.name,
+        }
+        span = {"first": buffer.first, "last": buffer.last}
+        buffers.append({**fields, **span, "place": places.number(report.location)})
+    roles = {}
+    for role in typing.get_args(Role):
+        spans = [(b.first, b.last, b.nbytes) for b in timeline.buffers if b.role == role]
+        totals = running_totals(spans, len(timeline.steps))
+        if any(totals):
+            roles[role] = [totals[step] for step in steps]
+    return {
+        "title": wording.title(section).replace("`", ""),
+        "total": wording.total(section),
+        "basis": wording.basis(section),
+        "parts": wording.parts(section),
+        "notes": [*section.caveats, *([section.advice.text] if section.advice else ())],
+        "compiled": section.total if section.basis == "compiled" else None,
+        "steps": steps,
+        "operations": [timeline.steps[step].primitive for step in steps],
+        "peak": steps.index(timeline.peak_step),
+        "roles": roles,
+        "buffers": sorted(buffers, key=lambda buffer: -buffer["bytes"]),
+    }
+
+
+def _steps_to_draw(timeline: Timeline) -> list[int]:
+    """The highest of each run of steps, so that no peak is lost."""
+    count = len(timeline.steps)
+    stride = -(-count // MOST_POINTS)
+    runs = (range(start, min(start + stride, count)) for start in range(0, count, stride))
+    return [max(run, key=timeline.totals.__getitem__) for run in runs]
