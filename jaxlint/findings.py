@@ -96,6 +96,8 @@ class Report:
     written: list[str] = field(default_factory=list)
     # If asked for, each dry run, by the absolute path of the file that was run.
     records: dict[str, Record] = field(default_factory=dict)
+    # With them, the files that those runs looked at.
+    paths_read: set[str] = field(default_factory=set)
 
     @property
     def exit_status(self) -> int:

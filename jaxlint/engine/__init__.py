@@ -34,8 +34,12 @@ def lint(
     options: Options | None = None,
     progress: Progress | None = None,
     workers: Workers | None = None,
+    parsed: dict[str, SourceFile] | None = None,
 ) -> Report:
-    """Lint files and folders. Raises `JaxlintError` if that cannot be done at all."""
+    """Lint files and folders. Raises `JaxlintError` if that cannot be done at all.
+
+    `workers` and `parsed`, which collects syntax trees, make the next call faster.
+    """
     options = options or Options()
     cache = Cache() if options.is_cacheable else None
     key = ("run", list(map(str, paths)), options)
@@ -47,7 +51,7 @@ def lint(
     from jaxlint.engine.survey import Survey
     from jaxlint.runner.workers import Workers
 
-    survey = Survey(paths, options)
+    survey = Survey(paths, options, parsed)
     with contextlib.nullcontext(workers) if workers else Workers() as in_use:
         run = Run(survey, in_use, cache, progress)
         report = run.report()
@@ -58,7 +62,7 @@ def lint(
 
 
 def lint_source(path: Path, options: Options, parsed: dict[str, SourceFile]) -> Report:
-    """What one file's source shows, at once. `parsed` carries syntax trees between calls."""
+    """What one file's source shows, at once."""
     from jaxlint.engine.run import Run
     from jaxlint.engine.survey import Survey
 

@@ -171,6 +171,7 @@ class Run:
         self._runs[path] = run
         if outcome.record and self._survey.options.keep_records:
             self._report.records[path] = outcome.record
+            self._report.paths_read.update(name for name, _ in outcome.inputs or ())
         if not (self._cache and outcome.record and outcome.inputs):
             self.signatures = None
             return

@@ -1,0 +1,64 @@
+"""The arrays that each line made in a dry run, for hover."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+
+from jaxlint.analyses.certainty import entry_of, guess_behind
+from jaxlint.graph import Graph, Op
+from jaxlint.record import ArrayType, Frame, Record
+from jaxlint.units import format_bytes
+
+MOST_TYPES = 3
+LONGEST_CODE = 48
+
+
+class Shapes:
+    def __init__(self, records: Iterable[Record]) -> None:
+        self._ops: defaultdict[tuple[str, int], list[Op]] = defaultdict(list)
+        for record in records:
+            for op in Graph(record).ops:
+                is_forward = op.has_own_frame and not (op.backward or op.recomputed)
+                is_real = is_forward and entry_of(record, op).evidence != "inferred"
+                if is_real and not guess_behind(record, op):
+                    self._ops[op.frames[0].path, op.frames[0].line].append(op)
+
+    def describe(self, path: str, line: int, text: str) -> str | None:
+        """Markdown for one line, whose text is `text`."""
+        by_expression: defaultdict[Frame, list[Op]] = defaultdict(list)
+        for op in self._ops.get((path, line), ()):
+            by_expression[op.frames[0]].append(op)
+        rows = [
+            f"- {_code(frame, text)}: {_listed(types)}"
+            for frame in sorted(by_expression, key=lambda f: (f.end_line, f.end_column, -f.column))
+            if (types := _results(by_expression[frame]))
+        ]
+        if rows and not all(op.eager for ops in by_expression.values() for op in ops):
+            rows.append("\nIn a compiled program, where XLA may never allocate them.")
+        return "\n".join(rows) or None
+
+
+def _results(ops: list[Op]) -> list[ArrayType]:
+    """What an expression's equations leave, largest first."""
+    within = set(ops)
+    outermost = [op for op in ops if within.isdisjoint(op.enclosing())]
+    used = {value for op in outermost for value in op.inputs}
+    types = {value.type for op in outermost for value in op.outputs if value not in used}
+    return sorted(types, key=lambda kind: (-kind.nbytes, str(kind)))
+
+
+def _listed(types: list[ArrayType]) -> str:
+    shown = ", ".join(f"`{kind}` {format_bytes(kind.nbytes)}" for kind in types[:MOST_TYPES])
+    return shown + f" and {len(types) - MOST_TYPES} more" * (len(types) > MOST_TYPES)
+
+
+def _code(frame: Frame, text: str) -> str:
+    end = frame.end_column if frame.end_line == frame.line and frame.end_column else None
+    code = text.encode()[frame.column : end].decode(errors="ignore").strip()
+    if len(code) > LONGEST_CODE:
+        code = f"{code[: LONGEST_CODE - 12]}\N{HORIZONTAL ELLIPSIS}{code[-11:]}"
+    # A longer fence than any run of backticks in it keeps the code from being read as Markdown.
+    fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
+    return f"{fence} {code} {fence}"

@@ -1,0 +1,237 @@
+"""The language server, through a real client."""
+
+import asyncio
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest_lsp
+from lsprotocol import types
+from pytest_lsp import ClientServerConfig, client_capabilities
+
+from jaxlint.findings import Finding, Location
+from jaxlint.server.suppress import suppression
+from jaxlint.server.text import line_moves
+
+HEAD = "import jax\nimport jax.numpy as jnp\n"
+IN_SOURCE = HEAD + "for _ in range(99):\n    s = '😀é'; jax.grad(jnp.sin)(1.0)\n"
+IN_TRACE = HEAD + (
+    "\f\n"
+    "column, row = jnp.ones((4096, 1)), jnp.ones(4096)\n"
+    "s = '😀é'; table = jnp.where(column > 0, row, 0.0)\n"
+)
+PATIENCE = 120
+
+
+class Editor:
+    def __init__(self, client, project):
+        self.client, self.project = client, project
+
+    async def start(self, encoding="utf-16", **settings):
+        capabilities = client_capabilities("visual-studio-code")
+        capabilities.general.position_encodings = [encoding]
+        await self.client.initialize_session(
+            types.InitializeParams(
+                capabilities,
+                root_uri=self.project.root.as_uri(),
+                initialization_options={"python": sys.executable, **settings},
+            )
+        )
+
+    def uri(self, name):
+        return (self.project.root / name).as_uri()
+
+    def document(self, name):
+        return types.TextDocumentIdentifier(self.uri(name))
+
+    def open(self, text, name="a b.py"):
+        self.project.write(name, text)
+        item = types.TextDocumentItem(self.uri(name), "python", 1, text)
+        self.client.text_document_did_open(types.DidOpenTextDocumentParams(item))
+
+    def type(self, text, name="a b.py"):
+        self.client.diagnostics.pop(self.uri(name), None)
+        self.client.text_document_did_change(
+            types.DidChangeTextDocumentParams(
+                types.VersionedTextDocumentIdentifier(2, self.uri(name)),
+                [types.TextDocumentContentChangeWholeDocument(text)],
+            )
+        )
+
+    def save(self, text, name="a b.py"):
+        self.type(text, name)
+        self.project.write(name, text)
+        self.client.text_document_did_save(types.DidSaveTextDocumentParams(self.document(name)))
+
+    async def shows(self, *codes, name="a b.py"):
+        def shown():
+            found = self.client.diagnostics.get(self.uri(name))
+            return found is not None and [item.code for item in found] == list(codes)
+
+        await until(shown)
+        return self.client.diagnostics[self.uri(name)]
+
+    async def actions(self, diagnostic, name="a b.py"):
+        context = types.CodeActionContext([diagnostic])
+        params = types.CodeActionParams(self.document(name), diagnostic.range, context)
+        return await self.client.text_document_code_action_async(params)
+
+    async def hover(self, line, name="a b.py"):
+        params = types.HoverParams(self.document(name), types.Position(line, 0))
+        found = await self.client.text_document_hover_async(params)
+        return found and found.contents.value
+
+    def workers(self):
+        def below(pid):
+            files = Path(f"/proc/{pid}/task").glob("*/children")
+            return [int(child) for file in files for child in file.read_text().split()]
+
+        servers = below(self.client._server.pid)
+        return servers, [child for server in servers for child in below(server)]
+
+
+async def until(condition):
+    async with asyncio.timeout(PATIENCE):
+        while not condition():
+            await asyncio.sleep(0.02)
+
+
+@pytest_lsp.fixture(config=ClientServerConfig([sys.executable, "-m", "jaxlint", "server"]))
+async def client(lsp_client: pytest_lsp.LanguageClient):
+    yield
+    await lsp_client.shutdown_session()
+
+
+def span(item):
+    return item.range.start.line, item.range.start.character, item.range.end.character
+
+
+async def test_the_source_is_checked_as_it_is_typed(client, project):
+    editor = Editor(client, project)
+    await editor.start()
+    editor.open(HEAD)
+    await editor.shows()
+    editor.type(IN_SOURCE)
+    (diagnostic,) = await editor.shows("unjitted-grad")
+    assert span(diagnostic) == (3, 15, 37)
+    assert diagnostic.code_description.href.endswith("unjitted_grad/README.md")
+
+    editor.type(IN_SOURCE + "def half(")
+    await editor.shows("syntax-error")
+    editor.type(IN_SOURCE)
+    await editor.shows("unjitted-grad")
+    (edit,) = (await editor.actions(diagnostic))[-1].edit.changes[editor.uri("a b.py")]
+    assert span(edit) == (3, 37, 37)
+    editor.type(IN_SOURCE.rstrip() + edit.new_text)
+    await editor.shows()
+
+
+async def test_columns_follow_the_agreed_encoding(client, project):
+    editor = Editor(client, project)
+    await editor.start(encoding="utf-8")
+    editor.open(IN_SOURCE)
+    assert span((await editor.shows("unjitted-grad"))[0]) == (3, 18, 40)
+
+
+async def test_no_code_runs_until_the_workspace_opts_in(client, project, tmp_path):
+    editor = Editor(client, project)
+    await editor.start()
+    editor.open(IN_TRACE)
+    await until(lambda: client.messages)
+    assert "set its option `execute`" in client.messages[0].message
+
+    def configure(execute):
+        settings = {"jaxlint": {"execute": execute}}
+        client.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
+
+    configure([str(tmp_path / "elsewhere")])
+    editor.save(IN_TRACE)
+    await editor.shows()
+    assert editor.workers() == ([], [])
+    configure([str(project.root)])
+    await editor.shows("where-broadcast")
+    configure(False)
+    await editor.shows()
+
+
+async def test_traced_findings_and_hover_follow_edits(client, project):
+    editor = Editor(client, project)
+    await editor.start(execute=True)
+    editor.open(IN_TRACE)
+    (diagnostic,) = await editor.shows("where-broadcast")
+    assert span(diagnostic) == (4, 19, 50)
+    related = [(span(r.location), r.message) for r in diagnostic.related_information]
+    assert related == [((4, 29, 39), "shape (4096, 1)"), ((4, 41, 44), "shape (4096,)")]
+    assert "` jnp.where(column > 0, row, 0.0) `: `f32[4096,4096]` 64.0 MiB" in await editor.hover(4)
+
+    editor.type("# One.\n" + IN_TRACE.replace("\f", "# Two.\n"))
+    assert span((await editor.shows("where-broadcast"))[0]) == (6, 19, 50)
+    assert "f32[4096,4096]" in await editor.hover(6)
+    assert await editor.hover(4) is None
+    editor.type(IN_TRACE.replace("row, 0.0", "column, 0.0"))
+    await editor.shows()
+
+    editor.save(HEAD + "jnp.ones(3)\nopen('absent.csv')\n")
+    (gap,) = await editor.shows(None)
+    assert gap.range.start.line == 3
+    assert gap.message.startswith("partly traced: the script stopped at line 4")
+
+
+async def test_saving_a_module_traces_the_script_that_imports_it(client, project):
+    editor = Editor(client, project)
+    await editor.start(execute=True)
+    editor.open("SHAPE = (4096,)\n", "sizes.py")
+    editor.open(IN_TRACE.replace("(4096, 1)", "__import__('sizes').SHAPE"))
+    async with asyncio.timeout(PATIENCE):
+        while not await editor.hover(4):
+            await asyncio.sleep(0.05)
+    editor.save("SHAPE = (4096, 1)\n", "sizes.py")
+    await editor.shows("where-broadcast")
+
+
+async def test_stale_runs_and_lost_workers_do_not_stop_it(client, project):
+    project.configure(f"time-limit = {10 * PATIENCE}")
+    editor = Editor(client, project)
+    await editor.start(execute=True)
+    editor.open(HEAD + "import time\nwhile True: time.sleep(1)\n")
+    await until(lambda: editor.workers()[1])
+    warm, stale = editor.workers()
+    editor.save(IN_TRACE)
+    await editor.shows("where-broadcast")
+    assert editor.workers() == (warm, [])
+    assert not os.path.exists(f"/proc/{stale[0]}")
+
+    editor.save(HEAD + "import ctypes\nctypes.string_at(0)\n")
+    assert "crashed" in (await editor.shows(None))[0].message
+    os.kill(warm[0], signal.SIGKILL)
+    await until(lambda: ") Z " in Path(f"/proc/{warm[0]}/stat").read_text())
+    editor.save(IN_TRACE)
+    await editor.shows("where-broadcast")
+
+
+async def test_bad_settings_are_told_once(client, project):
+    project.configure("selct = []")
+    editor = Editor(client, project)
+    await editor.start(execute=False)
+    editor.open(HEAD)
+    await editor.shows()
+    editor.type(IN_SOURCE)
+    await editor.shows()
+    (message,) = client.messages
+    assert "did you mean `select`?" in message.message
+
+
+def test_a_suppression_goes_where_a_comment_can():
+    def insertion(text, last_line=1):
+        finding = Finding("r", "warning", Location("", 1, 1, last_line, 2), "", None, "source")
+        return suppression(finding, text.split("\n"))
+
+    assert insertion("f(x)  # jaxlint: ignore[q] why") == (1, 26, ", r")
+    assert insertion("f('# jaxlint: ignore[q]')") == (1, 26, "  # jaxlint: ignore[r]")
+    assert insertion("f('''a\nb''')", 2) == (2, 6, "  # jaxlint: ignore[r]")
+    assert insertion("f(x) + \\\n  1") is None
+
+
+def test_lines_are_followed_through_distant_edits():
+    assert line_moves(list("abcde"), list("xabdey")) == {1: 2, 2: 3, 4: 4, 5: 5}
