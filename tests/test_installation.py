@@ -72,18 +72,53 @@ def test_installed(repository, user_project, tmp_path, source):
     assert "## Why" in run(tmp_path / "tool/bin/jaxlint", "explain", "unjitted-grad").stdout
 
 
-def test_pre_commit_blocks_a_commit(repository, user_project, tmp_path, monkeypatch):
-    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path / "cache"))
+@pytest.fixture
+def commit(repository, user_project, tmp_path_factory, monkeypatch):
+    """Commit some files through a hook. Both hooks share one environment, which is slow to make."""
+    monkeypatch.setenv("PRE_COMMIT_HOME", str(tmp_path_factory.getbasetemp() / "pre-commit"))
+    # No other JAX than the hook's own is on PATH.
+    tools = tmp_path_factory.mktemp("tools")
+    for name in ("git", "bash", "dirname"):
+        (tools / name).symlink_to(shutil.which(name))
     revision = run("git", "rev-parse", "HEAD", cwd=repository).stdout.strip()
-    hooks = {"repos": [{"repo": str(repository), "rev": revision, "hooks": [{"id": "jaxlint"}]}]}
-    user_project.write(".pre-commit-config.yaml", json.dumps(hooks))
     run("git", "init")
-    run(sys.executable, "-m", "pre_commit", "install")
-    run("git", "add", "script.py", ".pre-commit-config.yaml")
-    blocked = run(*GIT, "commit", "-m", "Hazard", check=False)
-    assert blocked.returncode == 1
-    assert "warning[where-broadcast]" in blocked.stderr
 
+    def commit(*files, hook="jaxlint"):
+        hooks = {"repos": [{"repo": str(repository), "rev": revision, "hooks": [{"id": hook}]}]}
+        user_project.write(".pre-commit-config.yaml", json.dumps(hooks))
+        run(sys.executable, "-m", "pre_commit", "install", "--install-hooks")
+        run("git", "add", ".pre-commit-config.yaml", *files)
+        with monkeypatch.context() as patch:
+            patch.setenv("PATH", str(tools))
+            done = run(*GIT, "commit", "-m", "Work", check=False)
+        return done.returncode, done.stderr
+
+    return commit
+
+
+def test_the_hook_blocks_a_hazard_until_it_is_mended(user_project, commit):
+    status, said = commit("script.py")
+    assert (status, "warning[where-broadcast]" in said) == (1, True)
     user_project.script("import optax\njnp.ones(3)")
-    run("git", "add", "script.py")
-    run(*GIT, "commit", "-m", "Mended")
+    assert commit("script.py")[0] == 0
+
+
+def test_the_hook_takes_notebooks_and_honours_excludes(user_project, commit):
+    user_project.configure('exclude = ["script.py"]')
+    status, said = commit("script.py")
+    assert (status, "Passed" in said) == (0, True)
+    cell = {"cell_type": "code", "source": f"import jax.numpy as jnp\n{HAZARD}"}
+    user_project.write("study.ipynb", json.dumps({"cells": [cell]}))
+    status, said = commit("study.ipynb")
+    assert (status, "study.ipynb:cell 1:3:1" in said) == (1, True)
+
+
+def test_without_the_projects_environment_only_the_source_hook_passes(user_project, commit):
+    shutil.rmtree(".venv")
+    user_project.script("import optax\noptax.sgd(0.1).init(jnp.ones(3))")
+    status, said = commit("script.py")
+    assert (status, "environment was not found" in said, "`.venv`" in said) == (1, True, True)
+    assert commit("script.py", hook="jaxlint-no-exec")[0] == 0
+    user_project.script("for _ in range(99):\n    jax.grad(jnp.sin)(1.0)")
+    status, said = commit("script.py", hook="jaxlint-no-exec")
+    assert (status, "warning[unjitted-grad]" in said) == (1, True)

@@ -1,0 +1,132 @@
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from jaxlint.engine import Options, lint
+from jaxlint.errors import JaxlintError
+from jaxlint.runner.workers import Workers
+
+OLD = """
+def fit(w):
+    for _ in range(99):
+        w = jax.grad(jnp.sin)(w + len("a"))
+fit(1.0)
+"""
+REFORMATTED = """
+# A new comment.
+
+def fit(w):
+    for _ in range(200):
+        w = jax.grad(jnp.sin)(  # Another.
+            w + len('a'),
+        )
+fit(1.0)
+"""
+VERSION_1 = {
+    "version": 1,
+    "findings": [
+        {
+            "path": "src/a.py",
+            "rule": "unjitted-grad",
+            "scope": "fit",
+            "code": "jax.grad(jnp.sin)(w + len('a'))",
+            "count": 1,
+        }
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers() as workers:
+        yield workers
+
+
+@pytest.fixture
+def check(project, workers):
+    project.configure("")
+    return lambda *paths, **options: lint(
+        paths or ["."], Options(python=sys.executable, **options), workers=workers
+    )
+
+
+def stored():
+    return json.loads(Path("jaxlint-baseline.json").read_text())
+
+
+def test_only_new_findings_fail(project, check, monkeypatch):
+    project.script(OLD, "src/a.py")
+    assert check().exit_status == 1
+    assert check(write_baseline=True).exit_status == 0
+    assert stored() == VERSION_1
+
+    project.script(REFORMATTED, "src/a.py")
+    monkeypatch.chdir("src")
+    assert (check().exit_status, check().baselined) == (0, 1)
+    assert len(check(use_baseline=False).findings) == 1
+    line = '        w = jax.grad(jnp.sin)(w + len("a"))\n'
+    project.script(OLD.replace(line, line * 2), "src/a.py")
+    assert [finding.line for finding in check().findings] == [7]
+    project.script(OLD.replace("fit", "other"), "src/a.py")
+    assert len(check().findings) == 1
+
+
+def test_an_entry_goes_only_when_it_is_seen_to_be_mended(project, check):
+    project.write("jaxlint-baseline.json", json.dumps(VERSION_1))
+    project.script("jnp.ones(3)", "src/a.py")
+    project.script("jnp.ones(3)", "b.py")
+    check("b.py", write_baseline=True)
+    check(write_baseline=True, execute=False)
+    check(write_baseline=True, select=["where-broadcast"])
+    assert stored() == VERSION_1
+    check(write_baseline=True)
+    assert stored()["findings"] == []
+
+
+def test_a_named_baseline_must_exist(project, check):
+    project.script(OLD)
+    project.configure('baseline = "ci/known.json"')
+    with pytest.raises(JaxlintError, match=r"no baseline at ci/known\.json"):
+        check()
+    with pytest.raises(JaxlintError, match=r"cannot write ci/known\.json"):
+        check(write_baseline=True)
+    os.mkdir("ci")
+    check(write_baseline=True)
+    assert check().baselined == 1
+
+
+@pytest.mark.parametrize(
+    "text", ["<<<<<<<", "[]", '{"version": 2, "findings": []}', '{"version": 1, "findings": [{}]}']
+)
+def test_a_damaged_baseline_is_an_error_and_is_left_alone(project, check, text):
+    path = project.write("jaxlint-baseline.json", text)
+    for write in (False, True):
+        with pytest.raises(JaxlintError, match=r"jaxlint-baseline\.json is not a baseline"):
+            check(write_baseline=write)
+    assert path.read_text() == text
+
+
+def test_unused_suppressions(project, check):
+    project.script("""
+        a, b = jnp.ones((9, 1)), jnp.ones(9)  # jaxlint: ignore
+        jnp.where(a > 0, b, 0)  # jaxlint: ignore[where-broadcast, unjitted-grad]
+        jnp.where(a > 0, b, 0)  # jaxlint: ignore
+        def never_called(x, y, z):
+            return x.unknown  # jaxlint: ignore[where-broadcast]
+        # jaxlint: ignore-file[unjitted-init]
+    """)
+
+    def unused(**options):
+        report = check(report_unused_suppressions=True, **options)
+        return [(finding.line, finding.message) for finding in report.findings]
+
+    assert check().findings == []
+    assert unused() == [
+        (4, "this comment hides no finding"),
+        (5, "this comment hides no finding of unjitted-grad"),
+        (9, "this comment hides no finding of unjitted-init"),
+    ]
+    assert unused(select=["where-broadcast"]) == unused(execute=False) == []
