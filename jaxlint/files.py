@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
+from collections.abc import Callable
 from pathlib import Path
 
 
@@ -12,15 +13,23 @@ def display_path(path: str | Path) -> str:
     return os.path.relpath(path).replace(os.sep, "/")
 
 
-def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> None:
+def write_atomically(
+    path: Path,
+    content: bytes,
+    *,
+    durable: bool = True,
+    before_replacing: Callable[[], None] | None = None,
+) -> None:
     """Replace a file, or what a link points to, and keep its mode. Raises `OSError`.
 
-    Without `durable`, the file may be damaged by a power cut.
+    Without `durable`, the file may be damaged by a power cut. `before_replacing` may raise.
     """
     target = path.resolve()
     draft = target.with_name(f".{target.name[:64]}.{os.urandom(6).hex()}.tmp")
     try:
-        with draft.open("xb") as file:
+        # Private until it has the mode of the file that it replaces.
+        mode = 0o600 if target.exists() else 0o666
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(content)
             if durable:
                 file.flush()
@@ -30,6 +39,8 @@ def write_atomically(path: Path, content: bytes, *, durable: bool = True) -> Non
             with contextlib.suppress(PermissionError, AttributeError):
                 os.chown(draft, before.st_uid, before.st_gid)
             draft.chmod(stat.S_IMODE(before.st_mode))
+        if before_replacing:
+            before_replacing()
         draft.replace(target)
     except BaseException:
         with contextlib.suppress(OSError):

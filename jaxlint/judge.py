@@ -88,7 +88,8 @@ class Judge:
             help=hazard.help,
             facts=hazard.facts,
         )
-        verdict.candidates.append(Candidate(finding, hazard.at, rule.supersedes))
+        is_weak = is_trial or (evidence == "source" and not rule.source_is_certain)
+        verdict.candidates.append(Candidate(finding, hazard.at, rule.supersedes, is_weak))
 
     def _origin(
         self, hazard: Hazard, witness: Op | Moment, entry: Entry, graph: Graph

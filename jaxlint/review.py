@@ -26,6 +26,8 @@ class Candidate:
     finding: Finding
     at: Frame
     supersedes: tuple[str, ...] = ()
+    # Where real shapes were traced, the trace has the last word.
+    yields_to_trace: bool = False
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Review:
 
     def fill(self, report: Report, plans: Sequence[FilePlan] = ()) -> None:
         worst: dict[tuple[str, Location], Candidate] = {}
-        for candidate in filter(self._agrees_with_traces, self._candidates):
+        for candidate in self._agreeing_with_traces():
             key = (candidate.finding.rule, candidate.finding.location)
             worst[key] = max(worst.get(key, candidate), candidate, key=_badness)
         # A suppressed finding still hides the lesser ones that it supersedes.
@@ -85,10 +87,16 @@ class Review:
                 source = self._sources[os.path.abspath(place.path)]
                 report.lines[place.path, place.cell] = source.lines_as_written(place.cell)
 
-    def _agrees_with_traces(self, candidate: Candidate) -> bool:
-        """Where real shapes were traced, the trace has the last word."""
-        at = candidate.at
-        return candidate.finding.evidence not in _WEAK_EVIDENCE or not self._ran(at.path, at.line)
+    def _agreeing_with_traces(self) -> Iterator[Candidate]:
+        def line_of(candidate: Candidate) -> tuple[str, str, int]:
+            return candidate.finding.rule, candidate.at.path, candidate.at.line
+
+        traced = {line_of(c) for c in self._candidates if c.finding.evidence not in _WEAK_EVIDENCE}
+        for candidate in self._candidates:
+            is_echo = candidate.finding.evidence in _WEAK_EVIDENCE and line_of(candidate) in traced
+            is_overruled = candidate.yields_to_trace and self._ran(*line_of(candidate)[1:])
+            if not (is_echo or is_overruled):
+                yield candidate
 
     def _ran(self, path: str, line: int) -> bool:
         traced = self._lines_traced[path]

@@ -98,6 +98,8 @@ class Rule:
     thresholds: Mapping[str, Threshold] = field(default_factory=dict)
     # Rules whose findings say less about the same array, at a place that this one points to.
     supersedes: tuple[str, ...] = ()
+    # Whether `check_source` states a fact of the syntax, which a trace cannot overrule.
+    source_is_certain: bool = False
 
 
 def label_where_made(value: Value | None, message: str) -> tuple[Label, ...]:

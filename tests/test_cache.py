@@ -74,7 +74,11 @@ def test_only_what_changed_runs_again(project, check):
         ("importlib.import_module('m').n", {"m.py": "n = 10"}, {"m.py": "n = 11"}),
         ("importlib.import_module('m').n", {"src/m.py": "n = 10"}, {"m.py": "n = 11"}),
         ("importlib.import_module('m').n", {"m.py": "n = 10"}, {"m/__init__.py": "n = 11"}),
-        ("sys.path.append('../x') or __import__('m').n", {"../x/m.py": "n = 10"}, {"../x/m.py": "n = 11"}),
+        (
+            "sys.path.append('../x') or __import__('m').n",
+            {"../x/m.py": "n = 10"},
+            {"../x/m.py": "n = 11"},
+        ),
     ],
 )
 def test_no_change_is_missed(project, check, size, before, after):
@@ -146,7 +150,10 @@ def test_readers_never_see_half_of_a_write():
 
     def write_and_read(value):
         cache = Cache()
-        return [cache.store("shared", value, []) or cache.load("shared", Anchor, Inputs()) for _ in range(25)]
+        return [
+            cache.store("shared", value, []) or cache.load("shared", Anchor, Inputs())
+            for _ in range(25)
+        ]
 
     with ThreadPoolExecutor(4) as pool:
         assert {seen for run in pool.map(write_and_read, values) for seen in run} <= set(values)

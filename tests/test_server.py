@@ -210,6 +210,34 @@ async def test_stale_runs_and_lost_workers_do_not_stop_it(client, project):
     await editor.shows("where-broadcast")
 
 
+async def test_a_quick_fix_is_checked_and_goes_to_the_buffer(client, project):
+    editor, edits = Editor(client, project), []
+
+    @client.feature(types.WORKSPACE_APPLY_EDIT)
+    def apply(params):
+        edits.extend(params.edit.changes[editor.uri("a b.py")])
+        return types.ApplyWorkspaceEditResult(applied=True)
+
+    text = HEAD + (
+        "def step(c, x):\n    return jnp.sin(x * jnp.ones((512, 512))) + c, None\n"
+        "def loss(xs):\n    return jax.lax.scan(step, jnp.ones((512, 512)), xs)[0].sum()\n"
+        "jax.jit(jax.grad(loss))(jnp.ones(999))"
+    )
+    await editor.start(execute=True)
+    editor.open(text)
+    command = (await editor.actions(*await editor.shows("scan-residuals")))[0].command
+    params = types.ExecuteCommandParams(command=command.command, arguments=command.arguments)
+    await client.workspace_execute_command_async(params)
+    assert (project.root / "a b.py").read_text() == text
+
+    (edit,), lines = edits, text.splitlines(keepends=True)
+    assert "jax.checkpoint" in edit.new_text
+    lines[edit.range.start.line : edit.range.end.line] = [edit.new_text]
+    editor.save("".join(lines))
+    await editor.shows()
+    assert "MiB" in client.messages[-1].message
+
+
 async def test_bad_settings_are_told_once(client, project):
     project.configure("selct = []")
     editor = Editor(client, project)

@@ -27,6 +27,8 @@ def run(arguments: Sequence[str]) -> int:
     fixes = args.fix or args.diff or args.unsafe_fixes
     if args.write_baseline and (fixes or args.no_baseline):
         parser.error("--write-baseline cannot go with --no-baseline, or with fixes")
+    if args.diff and args.output_format not in ("full", "concise"):
+        parser.error(f"--diff cannot go with --output-format {args.output_format}")
     paths = args.paths or ["."]
     options = engine.Options(
         select=args.select,
@@ -57,15 +59,14 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _fix(paths: Sequence[str], options: engine.Options, args: argparse.Namespace) -> Report:
+    from jaxlint.cli import fixing
     from jaxlint.runner.workers import Workers
 
-    fixing = importlib.import_module("jaxlint.cli.fixing")
     write = args.fix and not args.diff
     with Workers() as workers:
-        report: Report = fixing.run(
+        return fixing.run(
             paths, options, workers, write=write, unsafe=args.unsafe_fixes, diff=args.diff
         )
-    return report
 
 
 def _show(report: Report, output_format: str) -> None:

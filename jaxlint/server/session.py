@@ -92,6 +92,7 @@ class Session:
         self.options, self.documents = options, dict[Path, Document]()
         self._editor, self._workers = editor, Workers()
         self._typing, self._tracing = _Lane(self._check_source), _Lane(self._trace)
+        self._workers_in_use = asyncio.Lock()
         self._last_warning: str | None = None
 
     def opened(self, path: Path, text: str) -> None:
@@ -179,7 +180,7 @@ class Session:
         self, path: Path, function: Callable[[engine.Options, Workers], _Result]
     ) -> _Result | None:
         """Run project code, with the file as the editor has it. None if that failed."""
-        options = self._options_for(path, self.documents[path].text)
+        options = self.options_for(path, self.documents[path].text)
         return await self._running(lambda: function(options, self._workers))
 
     def _traces(self) -> list[Trace]:
@@ -193,13 +194,13 @@ class Session:
             findings = [current for finding in findings if (current := moved(finding, moves))]
         return {(finding.rule, finding.line, finding.column): finding for finding in findings}
 
-    def _options_for(self, path: Path, text: str) -> engine.Options:
+    def options_for(self, path: Path, text: str) -> engine.Options:
         return dataclasses.replace(self.options, contents={path: as_saved(text)})
 
     async def _check_source(self, path: Path) -> None:
         if document := self.documents.get(path):
             text, lane = document.text, self._typing
-            options = self._options_for(path, text)
+            options = self.options_for(path, text)
             report = await self._guarded(
                 lane, lambda: engine.lint_source(path, options, lane.parsed)
             )
@@ -214,7 +215,7 @@ class Session:
         if document is None:
             return
         text, before = document.saved, document.trace
-        options = dataclasses.replace(self._options_for(path, text), keep_records=True)
+        options = dataclasses.replace(self.options_for(path, text), keep_records=True)
 
         def trace() -> Trace:
             report = engine.lint([path], options, None, self._workers, lane.parsed)
@@ -235,8 +236,9 @@ class Session:
 
     async def _running(self, function: Callable[[], _Result]) -> _Result | None:
         # Cleared here and not on the thread, so that a cancellation from now on is never lost.
-        self._workers.cancelled.clear()
-        return await self._guarded(self._tracing, function)
+        async with self._workers_in_use:
+            self._workers.cancelled.clear()
+            return await self._guarded(self._tracing, function)
 
     async def _guarded(self, lane: _Lane, function: Callable[[], _Result]) -> _Result | None:
         try:

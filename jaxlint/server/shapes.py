@@ -36,7 +36,7 @@ class Shapes:
             if (types := _results(by_expression[frame]))
         ]
         if rows and not all(op.eager for ops in by_expression.values() for op in ops):
-            rows.append("\nIn a compiled program, where XLA may never allocate them.")
+            rows.append("\nThis is compiled, so XLA may fuse an array away.")
         return "\n".join(rows) or None
 
 

@@ -29,11 +29,16 @@ def as_saved(text: str) -> bytes:
         return utf8
 
 
-def line_moves(before: Sequence[str], after: Sequence[str]) -> dict[int, int]:
-    """The new number of each line that has not changed."""
+def common_ends(before: Sequence[str], after: Sequence[str]) -> tuple[int, int]:
+    """How many lines are the same at the start, and how many more at the end."""
     shorter = min(len(before), len(after))
     head = next((i for i in range(shorter) if before[i] != after[i]), shorter)
-    tail = next((i for i in range(shorter - head) if before[~i] != after[~i]), shorter - head)
+    return head, next((i for i in range(shorter - head) if before[~i] != after[~i]), shorter - head)
+
+
+def line_moves(before: Sequence[str], after: Sequence[str]) -> dict[int, int]:
+    """The new number of each line that has not changed."""
+    head, tail = common_ends(before, after)
     middle = difflib.SequenceMatcher(
         None, before[head : len(before) - tail], after[head : len(after) - tail]
     )

@@ -10,9 +10,11 @@ import builtins
 import contextlib
 import errno
 import functools
+import glob
 import importlib
 import io
 import os
+import pathlib
 import shutil
 import stat
 import tempfile
@@ -43,6 +45,13 @@ def install(scratch: str, root: str, on_read: Callable[[str], None]) -> Overlay:
     for owner, name, replacement in replacements:
         redirected = _Redirected(overlay, getattr(owner, name), replacement)
         setattr(owner, name, redirected)
+        # pathlib's globs keep their own references, in some versions of Python.
+        for holder in (
+            getattr(glob, "_StringGlobber", None),
+            getattr(pathlib, "_NormalAccessor", None),
+        ):
+            if getattr(holder, name, None) is redirected.original:
+                setattr(holder, name, redirected)
         for abilities in (os.supports_follow_symlinks, os.supports_dir_fd, os.supports_fd):
             if redirected.original in abilities:
                 abilities.add(redirected)
