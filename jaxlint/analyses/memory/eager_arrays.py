@@ -49,8 +49,8 @@ class EagerArrays:
         inits = (call for call in record.calls if isinstance(call, Initialisation))
         self._parameters = graph.eager_values(v for call in inits for v in call.variables)
 
-    def nbytes(self, values: list[Value]) -> int:
-        return sum(self._arrays[value].nbytes for value in set(values))
+    def nbytes(self, value: Value) -> int:
+        return self._arrays[value].nbytes
 
     def total_during(self, event: int) -> int:
         """The arrays in memory, and the workspace of the operation."""

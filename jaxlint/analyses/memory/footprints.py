@@ -157,9 +157,12 @@ class _Entry:
         compiled = self._compiled.get(event.event, _NOT_MEASURED)
         constants = constants_of(call)
         held = self._held_besides(event, call)
+        sizes = list(map(self._arrays.nbytes, event.inputs))
+        # An array that is passed twice is in memory once.
+        repeated = sum(sizes) - sum(map(self._arrays.nbytes, set(event.inputs)))
 
         def make_timeline() -> Timeline:
-            own = program_timeline(graph, call, compiled)
+            own = program_timeline(graph, event, compiled)
             last = len(own.steps) - 1
             return Timeline(
                 own.steps, own.buffers + [dataclasses.replace(b, last=last) for b in held]
@@ -169,7 +172,7 @@ class _Entry:
             estimate = make_timeline()
             compiled = dataclasses.replace(
                 compiled,
-                arguments=self._arrays.nbytes(event.inputs),
+                arguments=sum(sizes),
                 results=estimate.bytes_at_peak("results"),
                 temporaries=estimate.bytes_at_peak("temporaries"),
             )
@@ -178,7 +181,7 @@ class _Entry:
             self._entry,
             event.frames,
             [call],
-            compiled.arguments,
+            max(0, compiled.arguments - repeated),
             compiled.results,
             compiled.reused,
             compiled.temporaries,

@@ -55,9 +55,9 @@ class _Step:
     hands_on: bool = False
 
 
-def program_timeline(graph: Graph, call: Op, compiled: Compiled) -> Timeline:
-    """`call` is an event with its body expanded. The compiler's totals guide the estimate."""
-    program = _Program(graph, call, compiled)
+def program_timeline(graph: Graph, event: Op, compiled: Compiled) -> Timeline:
+    """The compiler's totals guide the estimate."""
+    program = _Program(graph, event, compiled)
     if compiled.failure:
         return program.timeline(_Fusion.FULL, math.inf)
     needed = compiled.temporaries + compiled.results
@@ -72,7 +72,8 @@ def program_timeline(graph: Graph, call: Op, compiled: Compiled) -> Timeline:
 class _Program:
     """A program as one sequence of steps. The body of a loop or a branch appears once."""
 
-    def __init__(self, graph: Graph, call: Op, compiled: Compiled) -> None:
+    def __init__(self, graph: Graph, event: Op, compiled: Compiled) -> None:
+        call = graph.first_run(event)
         self._graph, self._call, self._compiled = graph, call, compiled
         self._scope = call.scopes[0]
         self._same: dict[Value, Value] = {}
@@ -85,7 +86,7 @@ class _Program:
         for value, shard in zip(self._scope.outputs, compiled.result_shards, strict=False):
             if self._resolve(value).type == value.type:
                 self._shards.set(self._resolve(value), shard)
-        self._given = [*self._arguments(), *self._constants()]
+        self._given = [*self._arguments(event.inputs), *self._constants()]
 
     def timeline(self, fusion: _Fusion, largest_buffer: float) -> Timeline:
         stored, last_read = self._decide_what_is_stored(fusion, largest_buffer)
@@ -196,14 +197,17 @@ class _Program:
         positions = self._call.params.get("donated", ())
         return [self._scope.inputs[position].type for position in positions]
 
-    def _arguments(self) -> Iterator[Buffer]:
+    def _arguments(self, operands: Sequence[Value]) -> Iterator[Buffer]:
         steps, names = self._steps, self._compiled.argument_names
         is_training = any(step.op.backward for step in steps)
         returned = {value.type for value in self._scope.outputs}
         first_reader = {v: step.op for step in reversed(steps) for v in step.reads}
-        for index, value in enumerate(self._scope.inputs):
+        # An array that is passed twice is in memory once.
+        positions = {operand: index for index, operand in reversed(list(enumerate(operands)))}
+        for operand, index in reversed(positions.items()):
+            value = self._scope.inputs[index]
             name = names[index] if index < len(names) else ""
-            maker = maker_of(self._graph, self._call.inputs[index])
+            maker = maker_of(self._graph, operand)
             is_parameter = (
                 (is_training and value.type in returned)
                 or _PARAMETER_NAME.search(name)

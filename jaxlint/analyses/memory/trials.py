@@ -36,6 +36,9 @@ class Trial:
     def helped(self) -> bool:
         return self.after <= self.before * (1 - LEAST_SAVING)
 
+    def figures(self) -> dict[str, float]:
+        return {"before": self.before, "after": self.after, "extra_flops": self.extra_flops}
+
     def outcome(self) -> str:
         percent = round(100 * self.extra_flops)
         flops = f"{abs(percent)}% {'more' if percent > 0 else 'fewer'}" if percent else "the same"

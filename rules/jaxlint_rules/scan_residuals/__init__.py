@@ -90,9 +90,7 @@ def _facts(residuals: StackedResiduals, winner: trials.Trial) -> dict[str, Any]:
         "length": residuals.length,
         "scan": dataclasses.asdict(change.at),
         "framework": trials.framework_among(residuals.scan.libraries),
-        "before": winner.before,
-        "after": winner.after,
-        "extra_flops": winner.extra_flops,
+        **winner.figures(),
     }
 
 
