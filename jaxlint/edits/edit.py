@@ -27,6 +27,10 @@ Action = Literal[
 ]
 
 
+class CannotEdit(Exception):
+    """Says why, in a clause."""
+
+
 @dataclass(frozen=True)
 class Step:
     action: Action

@@ -15,7 +15,13 @@ def spaced(
 ) -> list[Any]:
     """A statement among new ones. The comments right above it stay right above it."""
     above = list(statement.leading_lines)
-    split = max((i + 1 for i, line in enumerate(above) if not line.comment), default=0)
+    # What is above an import heads them all, and `# %%` starts a cell.
+    breaks = (
+        i + 1
+        for i, line in enumerate(above)
+        if not line.comment or line.comment.value.startswith("# %%") or _is_import(statement)
+    )
+    split = max(breaks, default=0)
     statements = [*before, statement, *after]
     leading: list[list[cst.EmptyLine]] = [[] for _ in statements]
     leading[0] += above[:split]
@@ -24,8 +30,8 @@ def spaced(
     for index in range(1, len(statements)):
         if any(map(_is_definition, statements[index - 1 : index + 1])):
             leading[index][:0] = gap
-    if before and _is_definition(before[0]) and is_top_level and len(leading[0]) < 2:
-        leading[0] = gap
+    if before and _is_definition(before[0]) and is_top_level and not leading[0][1:]:
+        leading[0] = [*gap, *(line for line in leading[0] if line.comment)]
     return [
         s.with_changes(leading_lines=lines) for s, lines in zip(statements, leading, strict=True)
     ]
@@ -89,6 +95,11 @@ def _appended(items: list[Any], new: cst.Arg | cst.Param, opening: object) -> li
             new = new.with_changes(comma=last.comma)
     last = last.with_changes(comma=comma, **{field: nothing})
     return [*items[:-1], last, new.with_changes(**{field: closing})]
+
+
+def _is_import(statement: Any) -> bool:
+    is_simple = isinstance(statement, cst.SimpleStatementLine)
+    return is_simple and isinstance(statement.body[0], cst.Import | cst.ImportFrom)
 
 
 def _is_definition(statement: object) -> bool:

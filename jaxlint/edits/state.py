@@ -75,7 +75,8 @@ def can_be_compiled(
                 if not is_settled(source, name, since) or _is_generator_of_numbers(source, name):
                     return False
         for reached in _definitions_named(resolver, current):
-            if reached.node not in seen:
+            # A nested function is part of the one around it.
+            if seen.isdisjoint((reached.node, *reached.source.enclosing(reached.node))):
                 seen.add(reached.node)
                 pending.append(reached)
     return True

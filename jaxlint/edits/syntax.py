@@ -13,19 +13,18 @@ import libcst as cst
 from libcst.metadata import CodePosition, MetadataWrapper, PositionProvider
 
 from jaxlint.edits import layout
-from jaxlint.edits.edit import PLACEHOLDER, Edit, Step
+from jaxlint.edits.edit import PLACEHOLDER, CannotEdit, Edit, Step
 from jaxlint.source.file import SourceFile
 
 _Span = tuple[int, int, int, int]
 
 
-class CannotEdit(Exception):
-    """Says why, in a clause."""
-
-
 @dataclass(frozen=True)
 class Rewritten:
-    """Some lines of a source's text, as libcst prints them before the edit and after it."""
+    """Some lines of a source's text, as libcst prints them before the edit and after it.
+
+    Blank lines at the end are left out.
+    """
 
     lines: range
     before: list[str]
@@ -43,9 +42,11 @@ def apply(edit: Edit) -> Iterator[Rewritten]:
             steps[lines][node].append(step)
         kept = [(_find(source, node, False)[1], is_operand) for node, is_operand in edit.kept]
         for lines, of_node in steps.items():
-            module = _parse(_text(source, lines)).module
+            module = _parse(text := _text(source, lines)).module
+            if module.code.count("\n") != text.count("\n"):
+                raise CannotEdit("libcst does not keep this file's lines")
             edited = module.visit(_Transformer(module, of_node, kept))
-            yield Rewritten(lines, module.code.split("\n"), edited.code.split("\n"))
+            yield Rewritten(lines, module.code.split("\n")[:-1], edited.code.split("\n")[:-1])
     except (cst.ParserSyntaxError, cst.CSTValidationError, RecursionError) as error:
         reason = str(error).partition("\n")[0]
         raise CannotEdit(f"libcst cannot rewrite this code ({reason})") from error
@@ -88,7 +89,7 @@ def _is_number(statement: cst.BaseSmallStatement) -> bool:
 
 
 def _text(source: SourceFile, lines: range) -> str:
-    return "\n".join(source.lines[lines.start - 1 : lines.stop - 1]) + "\n"
+    return "\n".join(source.lines[lines.start - 1 : lines.stop - 1]).rstrip() + "\n"
 
 
 def _find(source: SourceFile, node: ast.AST, whole_line: bool) -> tuple[range, cst.CSTNode]:

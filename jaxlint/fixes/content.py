@@ -14,7 +14,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jaxlint.edits import Edit, syntax
-from jaxlint.edits.syntax import CannotEdit, Rewritten
+from jaxlint.edits.edit import CannotEdit
+from jaxlint.edits.syntax import Rewritten
 from jaxlint.fixes import notebook_json
 from jaxlint.fixes.lines import changes
 from jaxlint.source.file import SourceFile
@@ -70,12 +71,10 @@ def _merged(written: str, part: Rewritten) -> str:
     """`written` differs from what libcst saw by its line ends, and in a notebook by its magics."""
     pieces = _LINE_END.split(written)
     lines, ends = pieces[::2], pieces[1::2]
-    before, after = part.before[:-1], part.after[:-1]
-    if len(before) != len(lines):
-        raise CannotEdit("libcst does not keep this file's lines")
+    before, after = part.before, part.after
     ends.append(ends[-1] if ends else "\n")
     # IPython lets a whole cell be indented.
-    pairs = ((old, seen) for old, seen in zip(lines, before, strict=True) if seen.strip())
+    pairs = ((old, seen) for old, seen in zip(lines, before, strict=False) if seen.strip())
     margins = (old.removesuffix(seen) for old, seen in pairs if old.endswith(seen))
     margin = next((margin for margin in margins if not margin.strip()), "")
     merged: list[tuple[str, str]] = []

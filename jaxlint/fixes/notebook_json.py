@@ -18,7 +18,7 @@ def cell_source(text: str, cell: int) -> str:
 
 def with_cell_source(text: str, cell: int, source: str) -> str:
     span = _source_span(text, cell)
-    escapes = text.isascii()
+    escapes = text.lstrip("\ufeff").isascii()
     if text[span.start] != "[":
         return text[: span.start] + json.dumps(source, ensure_ascii=escapes) + text[span.stop :]
     items = list(_children(text, span.start))

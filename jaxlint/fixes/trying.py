@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from jaxlint.edits import Fix
+from jaxlint.edits.edit import CannotEdit
 from jaxlint.engine import Options
 from jaxlint.engine.choices import Choices
 from jaxlint.errors import JaxlintError
@@ -46,7 +47,6 @@ class Alternative:
 
 @dataclass(frozen=True)
 class Attempt:
-    fix: Fix
     # Why it is not to be made, or else what it would give.
     objection: str | None = None
     result: tuple[Alternative, Version] | None = None
@@ -76,18 +76,22 @@ def alternatives(finding: Finding, options: Options, workers: Workers) -> list[A
 
 
 def attempt(finding: Finding, fix: Fix, before: Version) -> Attempt:
-    from jaxlint.edits.syntax import CannotEdit  # Loads libcst.
-    from jaxlint.fixes import content
-
     try:
-        after = before.with_content(content.edited_content(fix.edit, before.content))
-        content.check_text(before.source, after.source)
-        recheck = Recheck(finding, fix, before, after)
-        objection = recheck.objection()
+        return _attempt(finding, fix, before)
     except (CannotEdit, JaxlintError) as error:
-        return Attempt(fix, str(error))
-    if objection:
-        return Attempt(fix, objection)
+        return Attempt(str(error))
+    except Exception as error:
+        return Attempt(f"jaxlint failed ({error!r})")
+
+
+def _attempt(finding: Finding, fix: Fix, before: Version) -> Attempt:
+    from jaxlint.fixes import content  # Loads libcst.
+
+    after = before.with_content(content.edited_content(fix.edit, before.content))
+    content.check_text(before.source, after.source)
+    recheck = Recheck(finding, fix, before, after)
+    if objection := recheck.objection():
+        return Attempt(objection)
     saving = fix.gain
     if fix.saves and finding.bytes:
         sizes = format_bytes(finding.bytes), format_bytes(recheck.bytes_left())
@@ -95,7 +99,7 @@ def attempt(finding: Finding, fix: Fix, before: Version) -> Attempt:
             filter(None, [f"{fix.saves}: {sizes[0]} before, {sizes[1]} after", saving])
         )
     alternative = Alternative(fix.title, fix.risk, saving, {after.path: after.content})
-    return Attempt(fix, result=(alternative, after))
+    return Attempt(result=(alternative, after))
 
 
 def _decoded(path: Path, content: bytes) -> str:

@@ -28,7 +28,7 @@ def replace(path: Path, original: bytes, content: bytes) -> str | None:
         if not (status.st_mode & 0o222 and os.access(path, os.W_OK)):
             return "it is read-only"
         if status.st_nlink > 1:
-            return "it has hard links, which replacing it would break; apply the output of --diff"
+            return "it has hard links, which replacing it would break"
         check()
         write_atomically(path, content)
     except _Changed:
