@@ -1,5 +1,6 @@
 """The language server, through a real client."""
 
+import ast
 import asyncio
 import os
 import signal
@@ -225,8 +226,12 @@ async def test_a_quick_fix_is_checked_and_goes_to_the_buffer(client, project):
     )
     await editor.start(execute=True)
     editor.open(text)
-    command = (await editor.actions(*await editor.shows("scan-residuals")))[0].command
-    params = types.ExecuteCommandParams(command=command.command, arguments=command.arguments)
+    offered = await editor.actions(*await editor.shows("scan-residuals"))
+    assert offered[0].title == "Try to fix scan-residuals"
+    # lsprotocol's client flattens an action's command to its `repr`.
+    params = types.ExecuteCommandParams(
+        **ast.literal_eval(offered[0].command.replace("'title'", "'work_done_token'"))
+    )
     await client.workspace_execute_command_async(params)
     assert (project.root / "a b.py").read_text() == text
 
