@@ -1,1 +1,99 @@
 """Observations of what Python did around the programs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from .trace import Frame, Observation
+
+CompilationCause = Literal["first", "fresh", "static", "shape", "weak type"]
+EffectKind = Literal["random", "clock", "count", "store", "advance", "stale"]
+MisuseKind = Literal["branch", "conversion", "numpy", "mask", "size", "leak"]
+
+
+@dataclass(eq=False)
+class LoopCut(Observation):
+    """The end of a loop's latest turn, which stands for `skipped` more. None if that is unknown."""
+
+    loop: Frame
+    first_event: int
+    first_observation: int
+    skipped: int | None
+
+
+@dataclass(eq=False)
+class Sighting(Observation):
+    """An observation with a stack, and the position of the entry that it belongs to."""
+
+    site: int
+    entry: int
+
+
+@dataclass(eq=False)
+class Wait(Sighting):
+    """Python waited for an eager variable, or with None, for all of them."""
+
+    variable: int | None
+    # Whether it also fetched the value.
+    fetches: bool
+
+
+@dataclass(frozen=True)
+class ClockReading:
+    site: int
+    # How many events and observations came before it.
+    event: int
+    observation: int
+
+
+@dataclass(eq=False)
+class Interval(Sighting):
+    """One reading of a clock was subtracted from another."""
+
+    start: ClockReading
+    stop: ClockReading
+
+
+@dataclass(eq=False)
+class BlockedFunction(Sighting):
+    """`block_until_ready` was given a function."""
+
+    name: str
+
+
+@dataclass(eq=False)
+class Compilation(Sighting):
+    """The event at `event` runs a program that no call from its site has run before."""
+
+    # What differs from the one before, and the particulars.
+    cause: CompilationCause
+    detail: str
+    # Whether it is given results of the previous call, as a training step is.
+    continues: bool
+    jitted_at: int | None
+
+
+@dataclass(eq=False)
+class SideEffect(Sighting):
+    """Python did something while tracing that the compiled code will not do again."""
+
+    kind: EffectKind
+    at: Frame
+    subject: str
+    # Whether it is in the body of a `scan` or the like.
+    in_loop: bool
+    # The events that ran the program.
+    runs: tuple[int, ...] = ()
+
+
+@dataclass(eq=False)
+class TracerError(Sighting):
+    """An entry ended because Python needed the value of a tracer."""
+
+    kind: MisuseKind
+    exception: str
+    # The tracer's type, where it was computed, and what it was traced for, where those are known.
+    type: str | None = None
+    made_at: int | None = None
+    traced_for: str | None = None

@@ -80,6 +80,7 @@ class ShapeOnlyArray(_Array):
         return new_array(self.sharding.shard_shape(self.shape), self.dtype)
 
     def block_until_ready(self) -> ShapeOnlyArray:
+        await_buffer(self, fetches=False)
         return self
 
     def copy_to_host_async(self) -> None:
@@ -111,15 +112,18 @@ class ShapeOnlyArray(_Array):
         return _Rows(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
+        await_buffer(self, fetches=True)
         return new_array, (self.shape, self.dtype)
 
     def __repr__(self) -> str:
+        await_buffer(self, fetches=True)
         return f"Array(shape={self.shape}, dtype={self.dtype})"
 
     def __format__(self, specification: str) -> str:
         # Printing is no reason to compute.
         if self.shape or _is_key(self):
             return repr(self)
+        await_buffer(self, fetches=True)
         return format(np.ones((), self.dtype).item(), specification)
 
     def __bool__(self) -> bool:
@@ -164,6 +168,7 @@ class ShapeOnlyArray(_Array):
     def _read(self, reading: Reading) -> Any:
         if _is_key(self):
             raise TypeError("JAX array with PRNGKey dtype cannot be converted to a NumPy array.")
+        await_buffer(self, fetches=True)
         return run_state.current.guesses.read(self, reading)
 
 
@@ -184,6 +189,13 @@ class _Rows:
 
     def __length_hint__(self) -> int:
         return operator.length_hint(self._indices)
+
+
+def await_buffer(array: ShapeOnlyArray, fetches: bool) -> None:
+    """Note that a real run would wait here until the array had been computed."""
+    current = run_state.current
+    current.recorder.note_read(array)
+    current.observers.timing.wait(array.jaxlint_variable, fetches)
 
 
 def new_array(shape: Any, dtype: Any) -> ShapeOnlyArray:

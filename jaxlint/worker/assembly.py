@@ -6,6 +6,7 @@ from ..record import Job
 from . import run_state
 from .guesses import Guesses
 from .loops import Loops
+from .observers import Observers
 from .project import Project
 from .recorder import Recorder
 from .returns import Returns
@@ -17,5 +18,8 @@ def start_run(job: Job, project: Project | None = None) -> Recorder:
     guesses = Guesses(recorder, values, job.flipped)
     loops = Loops(recorder, values, job.gradients_to_count)
     returns = Returns(job.returns, job.sizes, recorder.project)
-    run_state.current = run_state.RunState(recorder, values, guesses, loops, returns)
+    # A repeated run may be measuring how long arrays live.
+    observers = Observers(recorder, loops, may_hold_arrays=job.variation is None)
+    run_state.current = run_state.RunState(recorder, values, guesses, loops, returns, observers)
+    run_state.current.listeners.append(observers.dispatched)
     return recorder

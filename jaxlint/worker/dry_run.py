@@ -29,6 +29,7 @@ from .arrays import new_array
 from .assembly import start_run
 from .imports import ProjectImports
 from .modules import ProjectFile
+from .observers import tracer_errors
 from .patches import assign
 from .project import locate, position
 from .targets import Annotated, Declared, TargetError
@@ -140,6 +141,8 @@ class DryRun:
             action(entry)
         except BaseException as error:
             entry.stop = stops.explain(error, self._recorder.project, self._error_log)
+            if misuse := run_state.current.observers.tracer_errors.explain(error):
+                self._recorder.observations.append(misuse)
             if entry.stop and not self._outcome.suspect_branch:
                 self._outcome.suspect_branch = run_state.current.guesses.suspect_branch()
         return entry
@@ -163,7 +166,15 @@ class DryRun:
         if target.trial_sizes:
             entry.evidence, entry.unknown_sizes = "inferred", tuple(target.trial_sizes)
         arguments = (bound.args, bound.kwargs)
-        self._recorder.add_target(tracing.trace(lambda a, k: function(*a, **k), arguments))
+        try:
+            self._recorder.add_target(tracing.trace(lambda a, k: function(*a, **k), arguments))
+        except Exception as error:
+            # Its real callers may not compile it. A tracer of its own making fails either way.
+            if self._dry and tracer_errors.is_about_a_tracer(error):
+                with self._recorder.discarding():
+                    args, kwargs = jax.tree.map(_as_passed_eagerly, arguments)
+                    function(*args, **kwargs)
+            raise
 
     def _try(self, name: str) -> None:
         recorder = self._recorder
@@ -181,6 +192,12 @@ class DryRun:
             del recorder.entries[entries:], recorder.events[events:]
         finally:
             signal.setitimer(signal.ITIMER_REAL, 0)
+
+
+def _as_passed_eagerly(leaf: Any) -> Any:
+    if not isinstance(leaf, jax.ShapeDtypeStruct):
+        return leaf
+    return 0.5 if leaf.weak_type else new_array(leaf.shape, leaf.dtype)
 
 
 def _abandon_trial(_number: int, _frame: FrameType | None) -> NoReturn:

@@ -8,7 +8,7 @@ from typing import Any
 
 import jax
 
-from . import arrays, host_numpy, internals, run_state
+from . import arrays, host_numpy, internals, observers, run_state
 from .arrays import ShapeOnlyArray
 
 
@@ -17,6 +17,7 @@ def install() -> None:
     host_numpy.register()
     internals.replace_execution(_process)
     internals.wrap_lowering(_lower_lazily)
+    observers.install()
 
 
 def _process(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any:

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 
 from . import internals, run_state, transformations
-from .arrays import ShapeOnlyArray
+from .arrays import ShapeOnlyArray, await_buffer
 from .hollow import SMALLEST_HOLLOW, HollowArray, is_large, is_uniform, made_up, repeat
 from .standins import files
 from .stubs import module_view
@@ -146,6 +146,7 @@ def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
         source = args[0] if args else None
         dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
         if isinstance(source, ShapeOnlyArray) and source.nbytes >= SMALLEST_HOLLOW:
+            await_buffer(source, fetches=True)
             return made_up(source.shape, dtype or source.dtype)
         if isinstance(source, HollowArray) and "ndmin" not in kwargs:
             return source.astype(dtype or source.dtype)

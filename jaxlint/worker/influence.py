@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from ..record import Frame
 
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
-_REPORTERS = frozenset(
+REPORTERS = frozenset(
     "print format str repr log debug info warning warn error write append add_scalar scalar "
     "write_scalars set_description set_postfix plot".split()
 )
@@ -113,7 +113,7 @@ class _Follower:
         negated = False
         while not isinstance(node, ast.stmt):
             parent = self.syntax.parents[node]
-            if isinstance(parent, ast.JoinedStr) or _callee(node) in _REPORTERS:
+            if isinstance(parent, ast.JoinedStr) or _callee(node) in REPORTERS:
                 return
             if getattr(parent, "test", None) is node:
                 self._branch(parent, negated)

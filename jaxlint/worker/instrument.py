@@ -9,24 +9,31 @@ import __future__
 import ast
 import builtins
 import functools
+import linecache
 import sys
 from collections.abc import Iterator, Sequence
 from types import CodeType, SimpleNamespace
 from typing import Any
 
 from . import run_state
+from .observers.probes import Probes
 
 RUNTIME = "__jaxlint__"
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 
 
 def install_runtime() -> None:
-    loops = run_state.current.loops
+    loops, observers = run_state.current.loops, run_state.current.observers
     runtime = SimpleNamespace(
         over=loops.over,
         enter_while=loops.enter_while,
         keep_going=loops.keep_going,
         excuse=_excuse,
+        called=observers.called,
+        minuend=observers.timing.minuend,
+        subtrahend=observers.timing.subtrahend,
+        entered=observers.side_effects.entered,
+        changed=observers.side_effects.changed,
         stated=lambda key: functools.partial(run_state.current.returns.replacement, key),
     )
     setattr(builtins, RUNTIME, runtime)
@@ -36,6 +43,8 @@ def compile_statements(
     statements: Sequence[ast.stmt], path: str, postpone_annotations: bool = False
 ) -> CodeType:
     tree = _Instrumenter(path).visit(ast.Module(list(statements), []))
+    functions = run_state.current.observers.side_effects.functions
+    tree = Probes("".join(linecache.getlines(path)), _call, functions).visit(tree)
     flags = __future__.annotations.compiler_flag if postpone_annotations else 0
     code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     return code

@@ -8,12 +8,12 @@ import math
 import operator
 import sys
 import threading
-from collections.abc import Iterable, Iterator, MappingView, Sequence
+from collections.abc import Callable, Iterable, Iterator, MappingView, Sequence
 from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from ..record import Differentiation, Equation
+from ..record import Differentiation, Equation, Frame, LoopCut
 from . import internals
 from .influence import syntax_of
 from .project import position
@@ -30,6 +30,8 @@ BUDGET_WHILE_CHANGING = 30_000
 BUDGET_FOR_COUNTING = 40_000
 MOST_ITEMS_PADDED = 1024
 LONGEST_LIST_RUN_WHOLE = 16
+# Turns without a compilation after which a call that was being compiled again has settled.
+TURNS_TO_SETTLE = 6
 
 
 class Loops:
@@ -41,6 +43,10 @@ class Loops:
         self.cuts = 0
         self.eager_calls: list[tuple[Differentiation, int]] = []
         self.enabled = True
+        # How many compilations have called for more turns, and whether the latest one did.
+        self.recompilations, self.awaits_recompilation = 0, False
+        # Given the loop's frame, its place and its first event.
+        self.before_cut: Callable[[FrameType, Frame, int], None] = lambda *_: None
         self._uncut = 0
         self._while_loops: dict[tuple[int, int], _Loop] = {}
 
@@ -52,6 +58,10 @@ class Loops:
     def notice_step(self) -> None:
         self.steps += 1
         self.work += WORK_OF_A_STEP
+
+    def notice_recompilation(self, wants_more: bool) -> None:
+        self.recompilations += wants_more
+        self.awaits_recompilation = wants_more
 
     def count_eager(self, call: Differentiation, times: int = 1) -> None:
         call.count += times
@@ -85,7 +95,7 @@ class Loops:
     def keep_going(self, line: int) -> bool:
         loop = self._while_loops[id(sys._getframe(1)), line]
         if self.may_cut() and loop.has_shown_enough(None):
-            loop.cut(None)
+            loop.cut(None, sys._getframe(1))
             return False
         return True
 
@@ -98,7 +108,7 @@ class Loops:
             if loop.has_shown_enough(remaining) and not is_short_list:
                 # The last turn often does something new, such as an evaluation.
                 has_last = remaining is not None and isinstance(items, range | list | tuple)
-                loop.cut(remaining - 1 if remaining and has_last else remaining)
+                loop.cut(remaining - 1 if remaining and has_last else remaining, sys._getframe(1))
                 if has_last:
                     before = self.values.position
                     yield items[-1]
@@ -115,6 +125,9 @@ class _Mark:
     steps: int
     eager_calls: int
     list_lengths: list[int]
+    events: int
+    observations: int
+    recompilations: int
 
 
 class _Loop:
@@ -129,6 +142,7 @@ class _Loop:
         self._conditional: dict[int, bool] = {}
         self._values_before = loops.values.position
         self._turns = -1
+        self._settles_at = 0
         self._first = self._previous = self._latest = self._mark()
 
     def has_shown_enough(self, remaining: int | None) -> bool:
@@ -139,7 +153,11 @@ class _Loop:
         self._previous, self._latest = self._latest, self._mark()
         spent = self._latest.work - self._first.work
         per_turn = self._latest.work - self._previous.work
+        if self._latest.recompilations > self._previous.recompilations:
+            self._settles_at = self._turns + TURNS_TO_SETTLE
         if self._turns < 2 or per_turn == 0:
+            return False
+        if self._turns < self._settles_at and self._loops.awaits_recompilation:
             return False
         if self._latest.programs > self._previous.programs:
             return spent > BUDGET_WHILE_CHANGING
@@ -151,9 +169,14 @@ class _Loop:
         budget = BUDGET_FOR_BUILDING if self._builds and not takes_steps else BUDGET_FOR_OTHERS
         return spent + per_turn * (remaining or 0) > budget
 
-    def cut(self, skipped: int | None) -> None:
+    def cut(self, skipped: int | None, frame: FrameType) -> None:
         """Account for the turns that will not run, taking each to be like the latest."""
         loops = self._loops
+        loops.before_cut(frame, self._place, self._first.events)
+        recorder, turn = loops.recorder, self._previous
+        recorder.observations.append(
+            LoopCut(len(recorder.events), self._place, turn.events, turn.observations, skipped)
+        )
         loops.cuts += 1
         loops.values.mark_stale(self._values_before)
         for call, times in loops.eager_calls[self._previous.eager_calls :]:
@@ -165,6 +188,7 @@ class _Loop:
             latest = items[length:]
             if skipped and len(latest) * skipped <= MOST_ITEMS_PADDED:
                 items.extend(latest * skipped)
+        recorder.note_cut(self._lists)
 
     def _is_counting_gradients(self, remaining: int | None, spent: int) -> bool:
         """Where the calls in skipped turns cannot be worked out, go on and count them."""
@@ -196,8 +220,17 @@ class _Loop:
     def _mark(self) -> _Mark:
         loops = self._loops
         lengths = [len(items) for items in self._lists]
-        programs = len(loops.recorder.programs)
-        return _Mark(programs, loops.work, loops.steps, len(loops.eager_calls), lengths)
+        recorder = loops.recorder
+        return _Mark(
+            len(recorder.programs),
+            loops.work,
+            loops.steps,
+            len(loops.eager_calls),
+            lengths,
+            len(recorder.events),
+            len(recorder.observations),
+            loops.recompilations,
+        )
 
 
 def _shortest_cut(items: Any) -> int:

@@ -8,8 +8,9 @@ import itertools
 import math
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
+from types import CodeType
 from typing import Any, Generic, TypeVar
 
 import jax
@@ -124,7 +125,9 @@ class Recorder:
             del self.events[events:], self.guesses[guesses:], self.observations[seen:]
 
     def here(self) -> int:
-        stack = ((frame.f_code, frame.f_lasti) for frame in live_frames(sys._getframe(1)))
+        return self.site_of((f.f_code, f.f_lasti) for f in live_frames(sys._getframe(1)))
+
+    def site_of(self, stack: Iterable[tuple[CodeType, int]]) -> int:
         return self._sites.add(self.project.site(stack))
 
     def add_call(self, call: Call) -> int:

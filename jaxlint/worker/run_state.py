@@ -12,6 +12,7 @@ from ..record import Equation
 if TYPE_CHECKING:
     from .guesses import Guesses
     from .loops import Loops
+    from .observers import Observers
     from .recorder import Recorder
     from .returns import Returns
     from .values import Values
@@ -35,6 +36,7 @@ class RunState:
     guesses: Guesses
     loops: Loops
     returns: Returns
+    observers: Observers
     # Functions given to a missing package, which might have called them, and its name.
     handed_over: dict[CodeType, str] = field(default_factory=dict)
     # True while tests run for real, and are only watched.

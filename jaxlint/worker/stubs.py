@@ -48,6 +48,7 @@ class Stub:
             # It can be imported and left unused, but to skip a call would hide JAX work.
             raise ModuleNotFoundError(f"No module named {package!r}", name=package)
         run_state.current.loops.work += 1
+        run_state.current.observers.timing.hand_over(*args, *kwargs.values())
         if len(args) == 1 and _is_decorating(sys._getframe(1), args[0]):
             return args[0]
         for function in filter(inspect.isfunction, (*args, *kwargs.values())):

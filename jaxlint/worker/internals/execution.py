@@ -49,6 +49,8 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
     def process_primitive(trace: Any, primitive: Any, args: Any, params: Any, /) -> Any:
         if _thread.executing:
             return execute(trace, primitive, args, params)
+        # A tracer that has escaped fails as it would for real.
+        core.check_eval_args(map(core.full_lower, args))
         with core.set_current_trace(trace):
             return process(primitive, args, params)
 

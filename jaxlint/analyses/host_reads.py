@@ -1,0 +1,156 @@
+"""Reads of device values that hold up every step of a loop."""
+
+from __future__ import annotations
+
+import ast
+import bisect
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from jaxlint.analyses.ownership import is_users
+from jaxlint.analyses.places import node_at
+from jaxlint.analyses.runs import Runs, loop_of, turns
+from jaxlint.record import Differentiation, Equation, Frame, Interval, LoopCut, Record, Wait
+from jaxlint.source.file import Function, SourceFile, Sources, last_name
+
+MOST_STEPS_PER_READ = 4
+# Calls that only convert, combine, keep or show what they are given.
+_PASSIVE = frozenset(
+    "abs add add_scalar all any append array asarray bool debug device_get dict extend float "
+    "format info int isfinite isinf isnan item items list log map max mean min print repr round "
+    "scalar set_description set_postfix sqrt str sum tolist tree_map tuple update warning "
+    "write".split()
+)
+
+
+@dataclass(frozen=True)
+class SteadyRead:
+    wait: Wait
+    # The step whose result it first waits for.
+    step: int
+    # None if the loop's length is unknown.
+    count: int | None
+
+
+def steady_reads(record: Record, sources: Sources, fewest: int) -> Iterator[SteadyRead]:
+    """The first read of each loop that reads after each of `fewest` steps or more."""
+    by_site: defaultdict[int, list[tuple[int, Wait]]] = defaultdict(list)
+    for position, seen in enumerate(record.observations):
+        if isinstance(seen, Wait) and seen.fetches and is_users(record.sites[seen.site]):
+            by_site[seen.site].append((position, seen))
+    repeated = [reads for reads in by_site.values() if len(reads) > 1]
+    if not repeated:
+        return
+    runs, events = Runs(record), record.events.equations
+    steps = [i for i, event in enumerate(events) if _is_step(runs, event)]
+    # A loop that times each step has to wait for it.
+    timed = {i for t in record.observed(Interval) for i in _if_one_step(t, steps)}
+    covered: set[int] = set()
+    for reads in repeated:
+        frames = record.sites[reads[0][1].site].frames
+        count, is_known, awaited = 0, True, []
+        for (earlier, before), (position, read) in itertools.pairwise(reads):
+            made = runs.producers.get(-1 if read.variable is None else read.variable, -1)
+            since = steps[bisect.bisect_left(steps, before.event) : bisect.bisect(steps, made)]
+            is_frequent = since and len(since) <= MOST_STEPS_PER_READ and timed.isdisjoint(since)
+            if is_frequent and not _is_cut_between(record, earlier, position):
+                around = runs.cuts_around_observation(position)
+                cuts = [cut for cut in around if _on_every_turn(sources, cut, frames)]
+                count += math.prod(map(turns, cuts))
+                is_known &= all(cut.skipped is not None for cut in cuts)
+                awaited.append(since[-1])
+        if count + 1 >= fewest and awaited and events[awaited[0]].site not in covered:
+            covered.add(events[awaited[0]].site)
+            if not _is_needed_on_host(sources, frames):
+                yield SteadyRead(reads[0][1], awaited[0], count + 1 if is_known else None)
+
+
+def _is_step(runs: Runs, event: Equation) -> bool:
+    """A call of a compiled program. One that is a loop over many steps is already the remedy."""
+    record = runs.record
+    if not runs.is_program(event) or event.transposes:
+        return False
+    inner = [event, *record.bodies[event.bodies[-1]].equations]
+    loops = [equation for equation in inner if equation.primitive in ("scan", "while")]
+    calls = (record.calls[call] for loop in loops for call in loop.calls)
+    return not loops or any(isinstance(call, Differentiation) for call in calls)
+
+
+def _if_one_step(interval: Interval, steps: Sequence[int]) -> Sequence[int]:
+    first, last = (bisect.bisect_left(steps, end.event) for end in (interval.start, interval.stop))
+    return steps[first:last] if last - first == 1 else ()
+
+
+def _is_cut_between(record: Record, earlier: int, later: int) -> bool:
+    """Whether a loop that lies wholly between two observations stands for many steps."""
+    between = record.observations[earlier:later]
+    return any(
+        isinstance(cut, LoopCut) and cut.first_observation > earlier and cut.skipped != 0
+        for cut in between
+    )
+
+
+def _on_every_turn(sources: Sources, cut: LoopCut, frames: Sequence[Frame]) -> bool:
+    """Whether no branch between a loop and a read can go one way on some turns only."""
+    loop = loop_of(sources, cut)
+    if loop is None:
+        return False
+    stored = {ast.unparse(n) for n in ast.walk(loop) if isinstance(getattr(n, "ctx", 0), ast.Store)}
+    for frame in frames:
+        source = sources[frame.path]
+        node = node_at(source, frame)
+        for child, parent in itertools.pairwise((node, *source.enclosing(node)) if node else ()):
+            if parent is loop:
+                # A loop that tests a device value needs it, and may well end soon.
+                return child is not getattr(loop, "test", None)
+            if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
+                is_flag = isinstance(parent.test, ast.Name | ast.Attribute)
+                if not is_flag or ast.unparse(parent.test) in stored:
+                    return False
+            if isinstance(parent, ast.BoolOp) and child is not parent.values[0]:
+                return False
+            if isinstance(parent, Function):
+                break
+    return False
+
+
+def _is_needed_on_host(sources: Sources, frames: Sequence[Frame]) -> bool:
+    """Whether the value goes on to code that works with it, such as a simulator."""
+    for frame in frames:
+        source = sources[frame.path]
+        node = node_at(source, frame)
+        uses = set(_uses(source, node, depth=2)) if node else {"work"}
+        if "return" not in uses or "work" in uses:
+            return "work" in uses
+    return False
+
+
+def _uses(source: SourceFile, node: ast.AST, depth: int) -> Iterator[str]:
+    for outer in (node, *source.enclosing(node)):
+        parent = source.parents.get(outer)
+        is_index = isinstance(parent, ast.Subscript) and parent.slice is outer
+        if isinstance(outer, ast.JoinedStr):
+            return
+        if is_index or (isinstance(outer, ast.Call) and last_name(outer.func) not in _PASSIVE):
+            yield "work"
+        elif isinstance(outer, ast.Return | ast.Yield):
+            yield "return"
+        elif isinstance(outer, ast.Assign) and depth:
+            for use in _later_reads(source, outer):
+                yield from _uses(source, use, depth - 1)
+        if isinstance(outer, ast.stmt):
+            return
+
+
+def _later_reads(source: SourceFile, assignment: ast.Assign) -> Iterator[ast.Name]:
+    """Those in the same turn of the loop, or the same function."""
+    targets = (node for target in assignment.targets for node in ast.walk(target))
+    names = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    around = source.enclosing(assignment)
+    block = next((b for b in around if isinstance(b, ast.For | ast.While | Function)), assignment)
+    for node in ast.walk(block):
+        if isinstance(node, ast.Name) and node.id in names and node.lineno > assignment.lineno:
+            yield node

@@ -1,0 +1,61 @@
+"""Calls that are compiled again and again."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from jaxlint.analyses.runs import Runs
+from jaxlint.record import Compilation, Record
+
+# With fewer, a value that cycles cannot be told from one that never repeats.
+FEWEST_TO_EXTRAPOLATE = 4
+
+
+@dataclass(frozen=True)
+class Recompiled:
+    """The calls of one function from one stack."""
+
+    # The first of the compilations that have the commonest cause.
+    typical: Compilation
+    seen: int
+    # These two count the turns that the dry run skipped.
+    expected: int
+    calls: int
+    # Whether `expected` rests on a loop of unknown length.
+    is_open_ended: bool
+    # Whether the compilations are part of one computation, each going on from the call before.
+    is_continuous: bool
+
+
+def recompiled_calls(record: Record) -> Iterator[Recompiled]:
+    events = record.events.equations
+
+    def key(event: int) -> tuple[int, str]:
+        return events[event].site, record.bodies[events[event].bodies[-1]].name
+
+    groups: defaultdict[tuple[int, str], list[Compilation]] = defaultdict(list)
+    for compilation in record.observed(Compilation):
+        groups[key(compilation.event)].append(compilation)
+    repeated = {k: group for k, group in groups.items() if any(c.cause != "first" for c in group)}
+    if not repeated:
+        return
+    runs, calls = Runs(record), Counter[tuple[int, str]]()
+    for position, event in enumerate(events):
+        if event.bodies and not event.transposes:
+            calls[key(position)] += runs.of_events[position]
+    for place, group in repeated.items():
+        again = [compilation for compilation in group if compilation.cause != "first"]
+        ((cause, _),) = Counter(c.cause for c in reversed(again)).most_common(1)
+        extrapolated = again if len(group) >= FEWEST_TO_EXTRAPOLATE else []
+        yield Recompiled(
+            typical=next(c for c in again if c.cause == cause),
+            seen=len(group),
+            expected=len(group) + sum(runs.of_events[c.event] - 1 for c in extrapolated),
+            calls=calls[place],
+            is_open_ended=any(
+                cut.skipped is None for c in extrapolated for cut in runs.cuts_around_event(c.event)
+            ),
+            is_continuous=2 * sum(c.continues for c in again) > len(again),
+        )

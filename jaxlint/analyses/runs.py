@@ -1,0 +1,68 @@
+"""How often the things in a record happen in a real run, where no loop is cut short."""
+
+from __future__ import annotations
+
+import ast
+from functools import cached_property
+
+from jaxlint.analyses.certainty import Moment
+from jaxlint.record import Equation, LoopCut, Record, Sighting
+from jaxlint.source.file import Sources
+
+# A loop of unknown length counts as this long.
+ASSUMED_TURNS = 1000
+_COMPILED = ("jit", "scan", "while", "cond")
+
+
+class Runs:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._cuts = [(i, c) for i, c in enumerate(record.observations) if isinstance(c, LoopCut)]
+
+    @cached_property
+    def of_events(self) -> list[int]:
+        """How many events each one stands for."""
+        counts = [1] * len(self.record.events.equations)
+        for _, cut in self._cuts:
+            for event in range(cut.first_event, cut.event):
+                counts[event] *= turns(cut)
+        return counts
+
+    @cached_property
+    def producers(self) -> dict[int, int]:
+        """The event that made each eager variable."""
+        events = enumerate(self.record.events.equations)
+        return {variable: position for position, event in events for variable in event.outputs}
+
+    def cuts_around_event(self, event: int) -> list[LoopCut]:
+        return [cut for _, cut in self._cuts if cut.first_event <= event < cut.event]
+
+    def cuts_around_observation(self, position: int) -> list[LoopCut]:
+        return [cut for end, cut in self._cuts if cut.first_observation <= position < end]
+
+    def is_program(self, event: Equation) -> bool:
+        """Whether an event is a call of compiled code that is not just one of JAX's functions."""
+        bodies = (self.record.bodies[body] for body in event.bodies)
+        return event.primitive in _COMPILED and not all(body.defined_by_jax for body in bodies)
+
+
+def turns(cut: LoopCut) -> int:
+    return ASSUMED_TURNS if cut.skipped is None else cut.skipped + 1
+
+
+def moment_of(record: Record, sighting: Sighting) -> Moment:
+    return Moment(sighting.event, record.sites[sighting.site].frames, sighting.entry)
+
+
+def may_be_compiled(record: Record, entry: int) -> bool:
+    """Whether an entry is a target that can be traced, so that its real callers may jit it."""
+    start = record.entries[entry].start
+    end = next((later.start for later in record.entries[entry + 1 :]), None)
+    return any(event.primitive == "target" for event in record.events.equations[start:end])
+
+
+def loop_of(sources: Sources, cut: LoopCut) -> ast.For | ast.While | None:
+    """None for a loop that is not in the project's source, such as that of `timeit`."""
+    loops: list[ast.For | ast.While] = sources[cut.loop.path].nodes(ast.For, ast.While)
+    around = (loop for loop in loops if loop.lineno <= cut.loop.line <= loop.body[0].lineno)
+    return min(around, key=lambda loop: cut.loop.line - loop.lineno, default=None)

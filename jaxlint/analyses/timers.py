@@ -1,0 +1,228 @@
+"""Timed stretches of a run, and the work that is still under way when their clocks stop.
+
+A device runs its work in order, so to wait for one result is to wait for all that came before.
+"""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from jaxlint.analyses.certainty import Moment
+from jaxlint.analyses.runs import Runs, loop_of, moment_of, turns
+from jaxlint.record import (
+    BlockedFunction,
+    Compilation,
+    Equation,
+    Frame,
+    Initialisation,
+    Interval,
+    Record,
+    Wait,
+)
+from jaxlint.source.file import Sources
+
+# Dispatch blocks once 32 programs are in flight, so a much longer run is timed well enough.
+LONGEST_RUN_MISTIMED = 128
+SMALLEST_SHARE = 0.25
+SMALLEST_EAGER_OPERAND = 1 << 16
+_COPIES = ("convert_element_type", "copy", "device_put", "numpy.where", "stage", "target")
+_TIMES_A_STATEMENT = re.compile(r"\s*%(%?)time(it)?\b")
+_MEANT_FOR_DISPATCH = re.compile(r"dispatch|enqueue|launch", re.IGNORECASE)
+_MEANT_FOR_COMPILING = re.compile(r"compil|warm|trac(e|ing)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Timer:
+    """`events` were dispatched while it ran. The `done` are how many had finished, at each end."""
+
+    start: Frame | None
+    stop: Frame
+    witness: Moment
+    events: range
+    done_at_start: int
+    done_at_stop: int
+    # The lines that start, stop and read it.
+    text: str
+
+
+@dataclass(frozen=True)
+class EarlyStop:
+    timer: Timer
+    # The last piece of work that it does not wait for.
+    pending: Equation
+
+
+class Timers:
+    def __init__(self, record: Record, sources: Sources) -> None:
+        self._record, self._sources, self._runs = record, sources, Runs(record)
+        self._events = record.events.equations
+        self._costs: dict[int, int] = {}
+
+    def early_stops(self) -> Iterator[EarlyStop]:
+        reported = set()
+        for timer in (*self._clocks(), *self._magics()):
+            if timer.stop not in reported and (pending := self._mistimed(timer)):
+                reported.add(timer.stop)
+                yield EarlyStop(timer, self._events[pending[-1]])
+
+    def _clocks(self) -> Iterator[Timer]:
+        record = self._record
+        intervals = record.observed(Interval)
+        blocked = [i for i, o in enumerate(record.observations) if isinstance(o, BlockedFunction)]
+        onward = defaultdict(list)
+        for interval in intervals:
+            onward[interval.start].append(interval.stop)
+        for interval in intervals:
+            start, stop = interval.start, interval.stop
+            stacks = [record.sites[site].frames for site in (start.site, stop.site, interval.site)]
+            # To go on and time the wait as well shows that dispatch is timed on purpose.
+            times_the_wait = any(
+                later.event == stop.event
+                and self._done[later.observation] > self._done[stop.observation]
+                for later in (*onward[start], *onward[stop])
+            )
+            is_explained = any(start.observation <= i < stop.observation for i in blocked)
+            if all(stacks) and not (times_the_wait or is_explained):
+                yield Timer(
+                    stacks[0][0] if start.site != stop.site else None,
+                    stacks[1][0],
+                    moment_of(record, interval),
+                    range(start.event, stop.event),
+                    self._done[start.observation],
+                    self._done[stop.observation],
+                    "\n".join(self._sources[s[0].path].lines[s[0].line - 1] for s in stacks),
+                )
+
+    def _magics(self) -> Iterator[Timer]:
+        """What a notebook runs under `%time` or `%timeit`."""
+        record = self._record
+        paths = {site.frames[-1].path for site in record.sites if site.frames}
+        timed = {(p, line): at for p in paths for line, at in _timed_lines(self._sources, p)}
+        if not timed:
+            return
+
+        def magic_of(site: int) -> Frame | None:
+            frames = record.sites[site].frames
+            return timed.get((frames[-1].path, frames[-1].line)) if frames else None
+
+        waits: dict[Frame | None, int] = {}
+        for position, seen in enumerate(record.observations):
+            if isinstance(seen, Wait | BlockedFunction):
+                done = self._done[position + 1] if isinstance(seen, Wait) else len(self._events)
+                waits[magic_of(seen.site)] = max(done, waits.get(magic_of(seen.site), 0))
+        positions = range(len(self._events))
+        for magic, group in itertools.groupby(positions, lambda i: magic_of(self._events[i].site)):
+            if magic:
+                events = list(group)
+                witness = Moment(events[0], record.sites[self._events[events[0]].site].frames)
+                done = max(events[0], waits.get(magic, 0))
+                span = range(events[0], events[-1] + 1)
+                yield Timer(None, magic, witness, span, events[0], done, magic.function)
+
+    def _mistimed(self, timer: Timer) -> list[int]:
+        """The work that a timer misses, if that is enough to spoil it."""
+        events, counts = self._events, self._runs.of_events
+        late = range(max(timer.events.start, timer.done_at_stop), timer.events.stop)
+        pending = [i for i in late if self._is_timed_work(events[i], timer.events.start)]
+        if not pending or _MEANT_FOR_DISPATCH.search(timer.text):
+            return []
+        # In a steady loop, each turn may wait for the work of the one before.
+        sites = {events[i].site for i in pending}
+        caught_up = range(timer.done_at_start, timer.done_at_stop)
+        if sum(counts[i] for i in caught_up if events[i].site in sites) >= sum(
+            counts[i] for i in pending
+        ):
+            return []
+        missed, whole = (
+            sum(self._cost(events[i]) * counts[i] for i in span) for span in (late, timer.events)
+        )
+        is_spoilt = missed >= SMALLEST_SHARE * whole and not (
+            self._is_long_run(timer, pending) or self._times_compilation(timer, pending)
+        )
+        return pending if is_spoilt else []
+
+    def _is_timed_work(self, event: Equation, start: int) -> bool:
+        """A program, or an operation on a large array that was there before the clock started."""
+        record = self._record
+        if any(isinstance(record.calls[call], Initialisation) for call in event.calls):
+            return False
+        if self._runs.is_program(event):
+            return True
+        return event.primitive not in _COPIES and any(
+            self._runs.producers.get(variable, -1) < start
+            and math.prod(record.types[record.events.types[variable]].shape)
+            >= SMALLEST_EAGER_OPERAND
+            for variable in event.inputs
+        )
+
+    def _is_long_run(self, timer: Timer, pending: Sequence[int]) -> bool:
+        """Whether it times so many steps, or may wait so often, that the last do not matter."""
+        events, steps = self._events, 0
+        for position in pending:
+            # Loops around the timer itself do not count.
+            around = self._runs.cuts_around_event(position)
+            cuts = [cut for cut in around if cut.first_event > timer.events.start]
+            steps += math.prod(map(turns, cuts))
+            for loop in filter(None, (loop_of(self._sources, cut) for cut in cuts)):
+                if any(isinstance(node, ast.If) for node in ast.walk(loop)):
+                    return True
+        results = {variable for position in pending for variable in events[position].outputs}
+        is_chained = any(results.intersection(events[position].inputs) for position in pending)
+        return is_chained and steps > LONGEST_RUN_MISTIMED
+
+    def _times_compilation(self, timer: Timer, pending: Sequence[int]) -> bool:
+        """Compiling is not asynchronous, so a first call is timed rightly if that is the aim."""
+        if "timeit" in timer.text and timer.start is None:
+            return False
+        if not self._first_calls.issuperset(pending):
+            return False
+        programs = {self._events[i].bodies for i in pending}
+        runs_again = any(event.bodies in programs for event in self._events[timer.events.stop :])
+        return runs_again or bool(_MEANT_FOR_COMPILING.search(timer.text))
+
+    @cached_property
+    def _first_calls(self) -> set[int]:
+        return {compilation.event for compilation in self._record.observed(Compilation)}
+
+    @cached_property
+    def _done(self) -> list[int]:
+        """How many events are known to have finished, before each observation and after all."""
+        done = [0]
+        for seen in self._record.observations:
+            finished = 0
+            if isinstance(seen, Wait) and seen.variable is None:
+                finished = seen.event
+            elif isinstance(seen, Wait) and seen.variable is not None:
+                finished = self._runs.producers.get(seen.variable, -1) + 1
+            done.append(max(done[-1], finished))
+        return done
+
+    def _cost(self, equation: Equation, types: Sequence[int] | None = None) -> int:
+        """Roughly, the elements that it computes."""
+        record = self._record
+        for index in equation.bodies:
+            if index not in self._costs:
+                body = record.bodies[index]
+                self._costs[index] = sum(self._cost(e, body.types) for e in body.equations)
+        if equation.bodies:
+            length: int = equation.params.get("length", 1)
+            return length * sum(self._costs[index] for index in equation.bodies)
+        known = record.events.types if types is None else types
+        return sum(math.prod(record.types[known[v]].shape) for v in equation.outputs)
+
+
+def _timed_lines(sources: Sources, path: str) -> Iterator[tuple[int, Frame]]:
+    """Each line under a magic that times it, and the magic's place, named by its text."""
+    notebook = sources[path].notebook
+    for cell in notebook.cells if notebook else ():
+        for line, text in zip(cell.lines, cell.written, strict=False):
+            if match := _TIMES_A_STATEMENT.match(text):
+                magic = Frame(path, line, 0, line, len(text.encode()), text)
+                yield from ((n, magic) for n in (cell.lines if match[1] else [line]))

@@ -1,0 +1,57 @@
+"""Observe what Python does around the programs: waits, clocks, compilations, side effects."""
+
+from __future__ import annotations
+
+import timeit
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import jax
+
+from .. import patches, run_state, tracing
+from ..internals import staging
+from . import timing, tracer_errors
+from .compilations import Compilations
+from .side_effects import SideEffects
+
+if TYPE_CHECKING:
+    from ..loops import Loops
+    from ..recorder import Recorder
+
+
+class Observers:
+    def __init__(self, recorder: Recorder, loops: Loops, may_hold_arrays: bool) -> None:
+        self.timing = timing.Timing(recorder)
+        self.compilations = Compilations(recorder, loops)
+        self.side_effects = SideEffects(recorder, enabled=may_hold_arrays)
+        self.tracer_errors = tracer_errors.TracerErrors(recorder)
+        loops.before_cut = self.side_effects.anticipate
+
+    def dispatched(self, dispatch: run_state.Dispatch) -> None:
+        if dispatch.event.bodies:
+            self.compilations.dispatched(dispatch)
+            self.side_effects.dispatched(dispatch)
+
+    def called(self, function: Any, has_arguments: bool) -> Any:
+        """Instrumented code passes through here what may be a clock or a random generator."""
+        self.side_effects.calling(function, has_arguments)
+        return self.timing.watched(function)
+
+
+def install() -> None:
+    staging.wrap_jit_creation(lambda jit: run_state.current.observers.compilations.jitted(jit))
+    staging.wrap_jit_lookup(_look_up)
+    staging.wrap_tracer_errors(lambda *made: run_state.current.observers.tracer_errors.made(*made))
+    patches.wrap(jax, "block_until_ready", timing.block_until_ready)
+    patches.wrap(jax, "effects_barrier", timing.waits_for_everything)
+    patches.wrap(jax, "live_arrays", timing.waits_for_everything)
+    patches.wrap(timeit.Timer, "timeit", timing.timed_repeatedly)
+
+
+def _look_up(function: Any, look_up: Callable[[], staging.JitCall]) -> None:
+    observers = run_state.current.observers
+    if getattr(function, "__module__", None) == tracing.__name__:
+        observers.tracer_errors.has_traced_a_target = True
+        look_up()
+    else:
+        observers.compilations.latest_call = observers.side_effects.around(look_up)

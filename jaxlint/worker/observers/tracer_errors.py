@@ -1,0 +1,99 @@
+"""Recognise the errors that JAX raises when Python needs a tracer's value."""
+
+from __future__ import annotations
+
+import re
+import sys
+import traceback
+from dataclasses import dataclass
+from typing import Any
+
+from ...record import MisuseKind, TracerError
+from .. import tracing
+from ..internals import staging
+from ..project import live_frames
+from ..recorder import Recorder, array_type
+
+_KINDS: dict[str, MisuseKind] = {
+    "ConcretizationTypeError": "conversion",
+    "NonConcreteBooleanIndexError": "mask",
+    "TracerArrayConversionError": "numpy",
+    "TracerBoolConversionError": "branch",
+    "TracerIntegerConversionError": "conversion",
+    "UnexpectedTracerError": "leak",
+}
+# These come as ordinary exceptions, whose messages name a tracer.
+_PHRASES: dict[str, MisuseKind] = {
+    "Shapes must be 1D sequences of concrete values": "size",
+    "slice indices must have static": "size",
+    "Slice entries must be static": "size",
+    "parameter shape was not hashable": "size",
+    "Non-hashable static arguments": "conversion",
+    "unhashable type": "conversion",
+    "unsupported format string": "conversion",
+}
+_NAMES_A_TRACER = re.compile(r"Tracer\b|Traced<")
+
+
+@dataclass(frozen=True)
+class _Tracer:
+    type: str
+    made_at: int
+    traced_for: str | None
+    has_escaped: bool
+
+
+class TracerErrors:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        # From then on, a tracer that has escaped may be from a trace that only jaxlint made.
+        self.has_traced_a_target = False
+
+    def made(self, error: BaseException, tracer: Any) -> None:
+        """By the time the error ends an entry, JAX has taken its own frames off the traceback."""
+        # An error about a mask is given only its type.
+        is_tracer = staging.is_tracer(tracer)
+        stack = staging.stack_that_made(tracer)
+        vars(error)["_jaxlint_tracer"] = _Tracer(
+            str(array_type(tracer)),
+            self._recorder.site_of(stack),
+            staging.traced_for(tracer),
+            is_tracer and staging.has_escaped(tracer, live_frames(sys._getframe())),
+        )
+
+    def explain(self, error: BaseException) -> TracerError | None:
+        """`error` has ended an entry."""
+        link = _root(error)
+        entries, entry = [], error.__traceback__
+        while entry is not None:
+            entries.append((entry.tb_frame.f_code, entry.tb_lasti))
+            entry = entry.tb_next
+        kind = _kind(link)
+        if kind is None or any(code.co_filename == tracing.__file__ for code, _ in entries):
+            return None
+        tracer: _Tracer | None = vars(link).get("_jaxlint_tracer")
+        kind = "leak" if tracer and tracer.has_escaped else kind
+        if kind == "leak" and self.has_traced_a_target:
+            return None
+        recorder = self._recorder
+        place = (len(recorder.events), recorder.site_of(entries[::-1]), len(recorder.entries) - 1)
+        details = (tracer.type, tracer.made_at, tracer.traced_for) if tracer else ()
+        return TracerError(*place, kind, type(error).__name__, *details)
+
+
+def is_about_a_tracer(error: BaseException) -> bool:
+    return _kind(_root(error)) is not None
+
+
+def _root(error: BaseException) -> BaseException:
+    """NumPy rewords the error when a tracer is stored in one of its arrays."""
+    return error if _kind(error) else error.__cause__ or error
+
+
+def _kind(error: BaseException) -> MisuseKind | None:
+    if type(error).__module__ == "jax.errors":
+        return _KINDS.get(type(error).__name__)
+    message = "".join(traceback.format_exception_only(error))
+    if isinstance(error, TypeError | IndexError | ValueError) and _NAMES_A_TRACER.search(message):
+        return next((kind for phrase, kind in _PHRASES.items() if phrase in message), None)
+    return None

@@ -1,0 +1,106 @@
+import ast
+from collections.abc import Iterator
+
+from jaxlint.analyses.call_paths import describe_count
+from jaxlint.analyses.ownership import is_users
+from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
+from jaxlint.analyses.repetition import calls_with_counts
+from jaxlint.analyses.runs import may_be_compiled, moment_of
+from jaxlint.record import Record
+from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
+from jaxlint.source import flow
+from jaxlint.source.callables import Expression
+
+# With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
+MOST_CALLS_PER_COMPILATION = 4
+HELP = {
+    "fresh": "jit the function once, outside the loop, and pass what changes as arguments",
+    "static": "pass it as a traced array, not as a static argument",
+    "shape": "pad to one shape, or to a few, and mask the padding",
+    "weak type": "give the first value a dtype, as in `jnp.asarray(0.0, jnp.float32)`",
+}
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    record = context.graph.record
+    for found in recompiled_calls(record):
+        cause = found.typical.cause
+        is_frequent = found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
+        is_wasteful = found.expected >= context.thresholds["compilations"] and (
+            is_frequent or (found.is_continuous and cause != "shape")
+        )
+        is_doubled = cause == "weak type" and found.is_continuous
+        is_jit = record.events.equations[found.typical.event].primitive == "jit"
+        if (
+            (is_wasteful or is_doubled)
+            and is_users(record.sites[found.typical.site])
+            and (is_jit or not may_be_compiled(record, found.typical.entry))
+        ):
+            yield _hazard(record, found)
+
+
+def _hazard(record: Record, found: Recompiled) -> Hazard:
+    typical = found.typical
+    event, call = record.events.equations[typical.event], record.sites[typical.site].frames[0]
+    name = record.bodies[event.bodies[-1]].name
+    subject = f"`{name}`" if name[:1].isalpha() else "this function"
+    reason, advice = typical.detail, HELP[typical.cause]
+    if event.primitive != "jit":
+        subject = "this cond" if event.primitive == "cond" else "this loop"
+    if typical.cause == "fresh" and event.primitive == "jit":
+        reason = "a new function is jitted each time"
+    elif typical.cause == "fresh":
+        reason = "outside jit, it is traced afresh each time"
+        advice = "jit the function that contains it, once"
+    # A value that has not repeated so far may yet do so.
+    is_exact = not found.is_open_ended and (
+        typical.cause == "fresh" or found.seen == found.expected
+    )
+    times = f"{found.expected:,}" if is_exact else f"at least {found.seen:,}"
+    jitted = record.sites[typical.jitted_at].frames[:1] if typical.jitted_at is not None else ()
+    place, labels = call, [Label(at, "jitted here") for at in jitted if at.line != call.line]
+    if typical.cause == "fresh" and labels:
+        place, labels = jitted[0], [Label(call, "called here")]
+    return Hazard(
+        f"{subject} is compiled {times} times: {reason}",
+        at=place,
+        witness=moment_of(record, typical),
+        labels=tuple(labels),
+        help=advice,
+    )
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    resolver = context.paths.resolver
+    for source in (source for source in context.paths.files if "jit" in source.text):
+        for call in source.nodes(ast.Call):
+            jit = call.func
+            if not (isinstance(jit, ast.Call) and jit.args):
+                continue
+            if source.qualified_name(jit.func) != "jax.jit":
+                continue
+            is_fresh = isinstance(jit.args[0], ast.Lambda) or (
+                isinstance(jit.args[0], ast.Call)
+                and resolver.kind_of(Expression(source, jit.args[0].func)) in ("grad", "plain")
+            )
+            scopes = (s for s in source.enclosing(call) if isinstance(s, ast.FunctionDef))
+            scope = next(scopes, source.tree)
+            # A function with parameters may itself be jitted.
+            if is_fresh and not flow.parameter_names(scope):
+                counts = dict(calls_with_counts(resolver, Expression(source, scope)))
+                if (count := counts.get(call, 0)) >= context.thresholds["compilations"]:
+                    yield Hazard(
+                        f"a new function is jitted, and so compiled, {describe_count(count)}",
+                        at=source.frame_of(call),
+                        help=HELP["fresh"],
+                    )
+
+
+RULE = Rule(
+    name="recompile",
+    summary="A call is compiled again and again, for a new function, static value or shape",
+    check=check,
+    check_source=check_source,
+    category="speed",
+    thresholds={"compilations": Threshold(8, "count")},
+)

@@ -1,0 +1,123 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from jaxlint.analyses.jit_source import jitted_functions
+from jaxlint.analyses.places import node_at
+from jaxlint.analyses.runs import Runs, moment_of
+from jaxlint.record import EffectKind, SideEffect, TracerError
+from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext
+from jaxlint.source.file import Function, SourceFile
+
+PASS_IT = "pass it as an argument, and return its new value"
+TEXTS: dict[EffectKind, tuple[str, str]] = {
+    "random": (
+        "this random value is drawn once, while tracing, and every {run} reuses it",
+        "use `jax.random`, with a key that is passed in",
+    ),
+    "clock": (
+        "the clock is read once, while tracing, and every {run} reuses that time",
+        "read the clock outside the compiled code",
+    ),
+    "count": ("`{subject}` is updated once, while tracing, and not on each {run}", PASS_IT),
+    "advance": (
+        "`{subject}` gives its next item once, while tracing, and every {run} reuses it",
+        "take the item outside the compiled code, and pass it in",
+    ),
+    "store": (
+        "`{subject}` is given a tracer once, while tracing, and no value on each {run}",
+        "return the value from the compiled code",
+    ),
+    "stale": (
+        "`{subject}` changes, but the compiled code keeps the value that it was traced with",
+        "pass it as an argument",
+    ),
+}
+# To count traces, or to time one, is a use of this very behaviour.
+ABOUT_TRACING = re.compile(r"trac(e|ing)|compil", re.IGNORECASE)
+IMPURE = re.compile(
+    r"(?P<clock>time\.(time|perf_counter|monotonic)(_ns)?)"
+    r"|(?P<random>(numpy\.)?random\.(?!seed|default_rng|get_?state|set_?state)[a-z_]+)"
+)
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    record = context.graph.record
+    effects = record.observed(SideEffect)
+    if not effects:
+        return
+    counts = Runs(record).of_events
+    # A leak that ends the run is reported as that.
+    has_leak = any(error.kind == "leak" for error in record.observed(TracerError))
+    reported = set()
+    for effect in effects:
+        is_target = record.entries[effect.entry].evidence != "observed"
+        repeats = effect.in_loop or is_target or sum(counts[run] for run in effect.runs) > 1
+        if not (repeats or effect.kind == "stale") or (has_leak and effect.kind == "store"):
+            continue
+        group = effect.kind if effect.kind in ("random", "clock") else "state"
+        key = (effect.at.path, effect.at.function, group)
+        if key in reported or _is_meant(context.sources[effect.at.path], effect):
+            continue
+        reported.add(key)
+        message, advice = TEXTS[effect.kind]
+        message = message.format(subject=effect.subject, run="step" if effect.in_loop else "call")
+        call = record.sites[effect.site].frames[:1] if effect.kind == "stale" else ()
+        yield Hazard(
+            message,
+            at=effect.at,
+            witness=moment_of(record, effect),
+            labels=tuple(Label(at, "this call does not see the change") for at in call),
+            help=advice,
+            at_any_size=message,
+        )
+
+
+def _is_meant(source: SourceFile, effect: SideEffect) -> bool:
+    if effect.kind not in ("count", "clock"):
+        return False
+    if not ABOUT_TRACING.search(source.lines[effect.at.line - 1]):
+        return False
+    # Unless the function goes on to compute with it.
+    node = node_at(source, effect.at)
+    function = (
+        next((f for f in source.enclosing(node) if isinstance(f, Function)), None) if node else None
+    )
+    operations = (n for n in ast.walk(function) if isinstance(n, ast.BinOp)) if function else ()
+    return not any(
+        effect.subject in (ast.unparse(n.left), ast.unparse(n.right)) for n in operations
+    )
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    def is_suspect(source: SourceFile) -> bool:
+        packages = {name.partition(".")[0] for name in source.aliases.values()}
+        return "time" in packages or (
+            "random" in source.text and bool(packages & {"numpy", "random"})
+        )
+
+    if not any("jit" in source.text and is_suspect(source) for source in context.paths.files):
+        return
+    for jitted in jitted_functions(context.paths):
+        source = jitted.source
+        # What initialises may well run once.
+        if not is_suspect(source) or "init" in getattr(jitted.function, "name", ""):
+            continue
+        for call in (node for node in jitted.sure_to_run() if isinstance(node, ast.Call)):
+            name = source.qualified_name(call.func) or ""
+            if name.endswith("random.seed"):
+                break
+            match = IMPURE.fullmatch(name)
+            if match and not ABOUT_TRACING.search(source.lines[call.lineno - 1]):
+                message, advice = TEXTS["clock" if match["clock"] else "random"]
+                yield Hazard(message.format(run="call"), at=source.frame_of(call), help=advice)
+                break
+
+
+RULE = Rule(
+    name="trace-side-effect",
+    summary="Random numbers, the clock or outside state are frozen when a function is traced",
+    check=check,
+    check_source=check_source,
+    category="correctness",
+)

@@ -1,0 +1,80 @@
+import ast
+from collections.abc import Iterator
+
+from jaxlint.analyses.runs import moment_of
+from jaxlint.analyses.timers import Timers
+from jaxlint.record import BlockedFunction
+from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, SourceContext
+from jaxlint.source.callables import Expression
+from jaxlint.source.file import last_name
+
+HELP = "call `jax.block_until_ready` on the result before the clock stops"
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    record = context.graph.record
+    blocked = [b for b in record.observed(BlockedFunction) if record.sites[b.site].frames]
+    for function in blocked:
+        yield _blocked_function(record.sites[function.site].frames[0], moment_of(record, function))
+    for found in Timers(record, context.sources).early_stops():
+        timer, pending = found.timer, found.pending
+        if any(b.name == pending.params.get("name") for b in blocked):
+            continue
+        frames = record.sites[pending.site].frames
+        work = frames[0] if frames else None
+        labels = [Label(timer.start, "it starts here")] if timer.start else []
+        labels += [Label(work, "this is only dispatched")] if work else []
+        yield Hazard(
+            "the clock stops before the result is ready, so it measures dispatch",
+            at=timer.stop,
+            witness=timer.witness,
+            labels=tuple(label for label in labels if label.at.line != timer.stop.line),
+            help=HELP,
+            facts={"form": "clock", "work": _span(work, timer.stop)},
+        )
+
+
+def _span(work: Frame | None, stop: Frame) -> list[int] | None:
+    """Where the work is, if it is in the clock's file."""
+    if work is None or work.path != stop.path:
+        return None
+    return [work.line, work.column, work.end_line, work.end_column]
+
+
+def _blocked_function(at: Frame, witness: Moment | None = None) -> Hazard:
+    return Hazard(
+        "`block_until_ready` is given a function, and so waits for nothing",
+        at=at,
+        witness=witness,
+        help="give it the result: `jax.block_until_ready(f(x))`",
+        facts={"form": "function"},
+    )
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for source in (s for s in context.paths.files if "block_until_ready" in s.text):
+        for call in source.nodes(ast.Call):
+            if source.qualified_name(call.func) == "jax.block_until_ready" and call.args:
+                callee = context.paths.resolver.resolve(Expression(source, call.args[0]))
+                node = callee.definition.node if callee and callee.definition else None
+                is_function = callee and "unknown" not in callee.kinds and not callee.is_instance
+                if is_function and isinstance(node, ast.FunctionDef | ast.Lambda):
+                    yield _blocked_function(source.frame_of(call))
+        for statement in source.nodes(ast.Expr):
+            is_uncalled = isinstance(statement.value, ast.Attribute) and not source.notebook
+            if is_uncalled and last_name(statement.value) == "block_until_ready":
+                yield Hazard(
+                    "`block_until_ready` is not called, and so waits for nothing",
+                    at=source.frame_of(statement.value),
+                    help="add the parentheses",
+                    facts={"form": "uncalled"},
+                )
+
+
+RULE = Rule(
+    name="unsynced-timing",
+    summary="A clock is stopped before the result that it times is ready",
+    check=check,
+    check_source=check_source,
+    category="correctness",
+)
