@@ -29,8 +29,7 @@ def replace(path: Path, original: bytes, content: bytes) -> str | None:
             return "it is read-only"
         if status.st_nlink > 1:
             return "it has hard links, which replacing it would break"
-        check()
-        write_atomically(path, content)
+        write_atomically(path, content, before_replacing=check)
     except _Changed:
         return "it changed while its fixes were being checked"
     except OSError as error:
