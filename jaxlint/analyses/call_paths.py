@@ -10,10 +10,10 @@ from functools import cached_property
 
 from jaxlint.analyses.repetition import calls_with_counts
 from jaxlint.source.callables import Callee, Expression, Resolver
-from jaxlint.source.file import SourceFile, last_name
+from jaxlint.source.file import SourceFile
 
 DEEPEST_CALL = 12
-_HOST_ONLY = frozenset("float item print tqdm trange perf_counter time info".split())
+_HOST_ONLY = "float item print tqdm trange perf_counter time info".split()
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,9 @@ class CallPaths:
         """Every application of a transformation, by a call or by a decorator."""
         found = []
         for source in self.files:
-            for node in ast.walk(source.tree):
-                is_applied = isinstance(node, ast.Call) and (
-                    self.resolver.kind_of(Expression(source, node.func)) in ("grad", "jit")
-                )
-                if is_applied or (isinstance(node, ast.FunctionDef) and node.decorator_list):
-                    found.append(self.resolver.resolve(Expression(source, node)))
+            applied = self.resolver.applications(source, "grad", "jit")
+            decorated = [node for node in source.nodes(ast.FunctionDef) if node.decorator_list]
+            found += [self.resolver.resolve(Expression(source, n)) for n in (*applied, *decorated)]
         return [callee for callee in found if callee and callee.kinds]
 
     @cached_property
@@ -87,16 +84,19 @@ class CallPaths:
 
     def _host_functions(self, source: SourceFile) -> Iterator[ast.AST]:
         """Functions that nothing here calls, and whose loops report as they go: not jit's kind."""
-        for node in ast.walk(source.tree):
-            if isinstance(node, ast.FunctionDef) and not node.decorator_list:
-                loops = (n for n in ast.walk(node) if isinstance(n, ast.For | ast.While))
-                names = (last_name(n) for loop in loops for n in ast.walk(loop))
-                if _HOST_ONLY.intersection(names) and node.name not in self._names_used:
-                    yield node
+        found: dict[ast.AST, None] = {}
+        for call in source.calls_of(*_HOST_ONLY):
+            is_in_loop = False
+            for outer in source.enclosing(call):
+                is_in_loop |= isinstance(outer, ast.For | ast.While)
+                if is_in_loop and isinstance(outer, ast.FunctionDef) and not outer.decorator_list:
+                    found.update({} if outer.name in self._names_used else {outer: None})
+        return iter(found)
 
     @cached_property
-    def _names_used(self) -> set[str | None]:
-        return {last_name(node) for source in self.files for node in ast.walk(source.tree)}
+    def _names_used(self) -> set[str]:
+        names = {node.id for source in self.files for node in source.nodes(ast.Name)}
+        return names.union(a.attr for source in self.files for a in source.nodes(ast.Attribute))
 
 
 def describe_count(count: float) -> str:

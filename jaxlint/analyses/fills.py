@@ -10,6 +10,11 @@ from jaxlint.source.file import Function, SourceFile
 _FILLS = {f"numpy.{name}{like}" for name in ("zeros", "ones", "full") for like in ("", "_like")}
 
 
+def fill_calls(source: SourceFile) -> list[ast.Call]:
+    calls = source.calls_of(*sorted(name.removeprefix("numpy.") for name in _FILLS))
+    return [call for call in calls if source.qualified_name(call.func) in _FILLS]
+
+
 def fill_call(source: SourceFile, node: ast.expr, depth: int = 8) -> ast.Call | None:
     """The `np.zeros(...)` or the like that `node` is, perhaps named, cast or scaled."""
     parts: list[ast.expr] = []
@@ -45,7 +50,7 @@ def is_operand(source: SourceFile, node: ast.AST) -> bool:
     parent = source.parents[node]
     if isinstance(parent, ast.Assign) and isinstance(name := parent.targets[0], ast.Name):
         scope = flow.binding_scope(source, name) or source.tree
-        uses = (n for n in ast.walk(scope) if isinstance(n, ast.Name) and n.id == name.id)
+        uses = (n for n in source.nodes_in(scope, ast.Name) if n.id == name.id)
         reads = (use for use in uses if node in flow.assigned_values(source, use))
         return any(is_operand(source, use) for use in reads if isinstance(use.ctx, ast.Load))
     if isinstance(parent, ast.Call):
@@ -57,8 +62,6 @@ def _is_written_to(source: SourceFile, name: ast.Name) -> bool:
     """A buffer that starts as zeros and is filled in later cannot become a scalar."""
     scope = flow.binding_scope(source, name) or source.tree
     return any(
-        isinstance(node, ast.Subscript)
-        and isinstance(node.ctx, ast.Store)
-        and getattr(node.value, "id", None) == name.id
-        for node in ast.walk(scope)
+        isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) == name.id
+        for node in source.nodes_in(scope, ast.Subscript)
     )

@@ -15,6 +15,8 @@ from jaxlint.source.file import SourceFile, Sources
 
 def whole_function_checkpoints(paths: CallPaths) -> Iterator[Frame]:
     """Checkpoints with no policy, applied to the very function that `grad` is given."""
+    if not any("checkpoint" in source.text or "remat" in source.text for source in paths.files):
+        return
     gradients = [callee for callee in paths.transformed if "grad" in callee.kinds]
     differentiated = {callee.definition.node for callee in gradients if callee.definition}
     for callee in gradients:
@@ -43,8 +45,7 @@ def policies_with_unused_names(paths: CallPaths) -> Iterator[tuple[Frame, list[s
     if not naming or not all(_strings(call) for call in naming):
         return
     given = sorted({name for call in naming for name in _strings(call)})
-    nodes = (node for source in paths.files for node in source.parents)
-    uses = Counter(node.value for node in nodes if isinstance(node, ast.Constant))
+    uses = Counter(node.value for source in paths.files for node in source.nodes(ast.Constant))
     uses.subtract(name for _, call in policies for name in _strings(call))
     for source, call in policies:
         if missing := [name for name in _strings(call) if uses[name] == 0]:
@@ -73,8 +74,7 @@ def names_given(source: SourceFile) -> set[str]:
 
 
 def _calls(source: SourceFile, function: str) -> list[ast.Call]:
-    nodes = source.parents if function in source.text else ()
-    calls = (node for node in nodes if isinstance(node, ast.Call))
+    calls = source.calls_of(function) if function in source.text else ()
     return [c for c in calls if (source.qualified_name(c.func) or "").endswith(f".{function}")]
 
 

@@ -11,7 +11,8 @@ from jaxlint import fixes, registry
 from jaxlint.findings import Finding
 from jaxlint.server.editor import Server
 from jaxlint.server.suppress import suppression
-from jaxlint.server.text import common_ends, lines_of
+from jaxlint.server.text import lines_of
+from jaxlint.source.syntax import common_ends
 
 FIX = "jaxlint.fix"
 _QUICK_FIX = types.CodeActionKind.QuickFix

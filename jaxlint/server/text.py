@@ -10,6 +10,7 @@ import tokenize
 from collections.abc import Sequence
 
 from jaxlint.findings import Finding, Location
+from jaxlint.source.syntax import common_ends
 
 # Python and the protocol agree on these. `splitlines` knows more.
 _LINE_END = re.compile(r"\r\n|\r|\n")
@@ -27,13 +28,6 @@ def as_saved(text: str) -> bytes:
         return text.removeprefix("\ufeff").encode(encoding, errors="replace")
     except (SyntaxError, LookupError):
         return utf8
-
-
-def common_ends(before: Sequence[str], after: Sequence[str]) -> tuple[int, int]:
-    """How many lines are the same at the start, and how many more at the end."""
-    shorter = min(len(before), len(after))
-    head = next((i for i in range(shorter) if before[i] != after[i]), shorter)
-    return head, next((i for i in range(shorter - head) if before[~i] != after[~i]), shorter - head)
 
 
 def line_moves(before: Sequence[str], after: Sequence[str]) -> dict[int, int]:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from jaxlint import libraries
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, Sources
+from jaxlint.source.file import Function, SourceFile, Sources, last_name
 from jaxlint.source.imports import find_module
 
 DEEPEST = 24
@@ -73,6 +73,19 @@ class Resolver:
             value = self.value_of(expression, node)
             return self.resolve(value, depth - 1) if value else None
         return None
+
+    def applications(self, source: SourceFile, *kinds: str) -> list[ast.Call]:
+        """The calls that apply a transformation of one of these kinds."""
+        names = {name for kind in kinds for name in libraries.TRANSFORMATIONS[kind]}
+        for assignment in source.nodes(ast.Assign):  # Such as `compile = jax.jit`.
+            if getattr(assignment.value, "attr", None) in names:
+                names.update(filter(None, map(last_name, assignment.targets)))
+        likely = source.calls_of(*sorted(names))
+        # `partial(jax.jit, ...)(f)` and `jax.jit(static_argnums=0)(f)`.
+        for inner in (*likely, *source.calls_of("partial")):
+            if isinstance(outer := source.parents[inner], ast.Call) and outer.func is inner:
+                likely.append(outer)
+        return [call for call in likely if self.kind_of(Expression(source, call.func)) in kinds]
 
     def kind_of(self, transformation: Expression) -> str:
         """For `jax.jit`, `jax.jit(static_argnums=0)` and `partial(jax.jit, ...)` alike."""

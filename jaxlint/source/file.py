@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import ast
 import importlib.util
+import itertools
 import linecache
 import os
-import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -18,16 +18,22 @@ from jaxlint.findings import Location
 from jaxlint.inputs import Inputs
 from jaxlint.notebook import Notebook, read_notebook
 from jaxlint.record import Frame
+from jaxlint.source import syntax
+from jaxlint.source.syntax import children as children
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Node = TypeVar("_Node", bound=ast.AST)
-_LEAF_FIELDS = frozenset({"attr", "ctx", "id", "kind", "op", "ops", "type_comment"})
 
 
 class SourceFile:
     """If the file cannot be read or parsed, `problem` says why and the tree is empty."""
 
-    def __init__(self, path: Path, content: bytes | OSError) -> None:
+    def __init__(
+        self, path: Path, content: bytes | OSError, earlier: SourceFile | None = None
+    ) -> None:
+        """`earlier` is another text of the same file. Its tree may be taken apart for this one."""
+        self._indices: dict[ast.stmt, syntax.Index] = {}
+        self._by_type: dict[type, list[Any]] = {}
         self.path, self.content = path, content
         self.text = ""
         self.tree = ast.Module([], [])
@@ -41,13 +47,17 @@ class SourceFile:
                 self.text = self.notebook.text
             else:
                 self.text = _decode(content)
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                self.tree = ast.parse(self.text)
+            self.tree = (earlier and self._edited_from(earlier)) or syntax.parse(self.text)
         except (OSError, SyntaxError) as error:
             self.problem = error
         except (ValueError, RecursionError, MemoryError) as error:
             self.problem = SyntaxError(str(error) or "the code is nested too deeply")
+
+    def _edited_from(self, earlier: SourceFile) -> ast.Module | None:
+        indices = earlier._indices
+        tree = syntax.parse_edited(earlier.tree, indices, earlier.lines, self.lines)
+        self._indices = {s: indices[s] for s in tree.body if s in indices} if tree else {}
+        return tree
 
     @cached_property
     def display_path(self) -> str:
@@ -59,30 +69,58 @@ class SourceFile:
 
     @cached_property
     def parents(self) -> dict[ast.AST, ast.AST]:
-        """Every node but the module, operators and contexts, outer ones first."""
-        parents: dict[ast.AST, ast.AST] = {}
-        pending: list[ast.AST] = [self.tree]
-        for node in pending:
-            if below := children(node):
-                pending += below
-                for child in below:
-                    parents[child] = node
+        """Of every node but the module, operators and contexts."""
+        parents: dict[ast.AST, ast.AST] = dict.fromkeys(self.tree.body, self.tree)
+        for statement in self.tree.body:
+            parents.update(self._index(statement).parents)
         return parents
 
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         """The nodes of exactly these types. The tree is walked once for all who ask."""
-        return [node for kind in kinds for node in self._by_type.get(kind, ())]
+        for kind in kinds:
+            if kind not in self._by_type:
+                found = (
+                    self._index(statement).by_type.get(kind, ()) for statement in self.tree.body
+                )
+                self._by_type[kind] = list(itertools.chain.from_iterable(found))
+        return [node for kind in kinds for node in self._by_type[kind]]
+
+    def nodes_in(self, outer: ast.AST, *kinds: type[_Node]) -> list[_Node]:
+        """Like `nodes`, for those under one node."""
+        if outer is self.tree:
+            return self.nodes(*kinds)
+        top = [outer, *self.enclosing(outer)][-2]
+        assert isinstance(top, ast.stmt)
+        found = [node for kind in kinds for node in self._index(top).by_type.get(kind, ())]
+        return [n for n in found if n is not outer and (top is outer or outer in self.enclosing(n))]
+
+    def calls_of(self, *names: str) -> list[ast.Call]:
+        """The calls of functions and methods with these last names, whatever their aliases."""
+        return [call for name in names for call in self._calls_by_name.get(name, ())]
 
     @cached_property
-    def _by_type(self) -> dict[type, list[Any]]:
-        found: defaultdict[type, list[Any]] = defaultdict(list)
-        for node in self.parents:
-            found[type(node)].append(node)
+    def _calls_by_name(self) -> dict[str | None, list[ast.Call]]:
+        found: defaultdict[str | None, list[ast.Call]] = defaultdict(list)
+        for call in self.nodes(ast.Call):
+            function = call.func
+            if type(function) is ast.Attribute:
+                found[function.attr].append(call)
+            elif type(function) is ast.Name:
+                found[self.aliases.get(function.id, function.id).rpartition(".")[2]].append(call)
         return found
+
+    def _index(self, statement: ast.stmt) -> syntax.Index:
+        if statement not in self._indices:
+            self._indices[statement] = syntax.Index(statement)
+        return self._indices[statement]
 
     @cached_property
     def imports(self) -> list[ast.Import | ast.ImportFrom]:
-        return [s for s in _statements(self.tree) if isinstance(s, ast.Import | ast.ImportFrom)]
+        return [s for s in self._statements if isinstance(s, (ast.Import, ast.ImportFrom))]
+
+    @cached_property
+    def _statements(self) -> list[ast.AST]:
+        return list(syntax.statements(self.tree))
 
     @cached_property
     def aliases(self) -> dict[str, str]:
@@ -157,13 +195,13 @@ class SourceFile:
 
     @cached_property
     def _definitions(self) -> list[tuple[ast.FunctionDef | ast.ClassDef, range]]:
-        found = (s for s in _statements(self.tree) if isinstance(s, ast.FunctionDef | ast.ClassDef))
-        return [(definition, _lines_of(definition)) for definition in found]
+        found = (s for s in self._statements if isinstance(s, (ast.FunctionDef, ast.ClassDef)))
+        return [(definition, syntax.lines_of(definition)) for definition in found]
 
     def span_of_function_at(self, line: int) -> range:
         """The lines of the innermost `def` around a line, or else of its top-level statement."""
         defs = (node for node in self.definitions_around(line) if isinstance(node, ast.FunctionDef))
-        around = (span for span in map(_lines_of, (*self.tree.body, *defs)) if line in span)
+        around = (span for span in map(syntax.lines_of, (*self.tree.body, *defs)) if line in span)
         return min(around, key=len, default=range(line, line + 1))
 
     def _column(self, line: int, offset: int) -> int:
@@ -190,10 +228,12 @@ class Sources:
     def __getitem__(self, path: str | Path) -> SourceFile:
         name = str(path)
         if name not in self._files:
-            content = self.content(name)
-            if name not in self._parsed or self._parsed[name].content != content:
-                self._parsed[name] = SourceFile(Path(path), content)
-            self._files[name] = self._parsed[name]
+            content, earlier = self.content(name), self._parsed.get(name)
+            is_same = earlier and earlier.content == content
+            source = earlier if earlier and is_same else SourceFile(Path(path), content, earlier)
+            self._files[name] = source
+            if not source.problem:  # Half-typed text must not displace the last good tree.
+                self._parsed[name] = source
         return self._files[name]
 
     def locate(self, frame: Frame) -> Location:
@@ -215,25 +255,6 @@ class Sources:
         return self._package_roots[path]
 
 
-def children(node: ast.AST) -> list[ast.AST]:
-    """Like `ast.iter_child_nodes`, but twice as fast for leaving out operators and contexts."""
-    found: list[ast.AST] = []
-    for field in _child_fields(node._fields):
-        value = getattr(node, field, None)
-        if type(value) is list:
-            for item in value:
-                if isinstance(item, ast.AST):
-                    found.append(item)
-        elif isinstance(value, ast.AST):
-            found.append(value)
-    return found
-
-
-@cache
-def _child_fields(fields: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(field for field in fields if field not in _LEAF_FIELDS)
-
-
 def last_name(node: ast.AST) -> str | None:
     """`where` for both `where` and `jnp.where`."""
     return getattr(node, "attr", None) or getattr(node, "id", None)
@@ -246,16 +267,3 @@ def _decode(content: bytes) -> str:
         problem = SyntaxError(f"the file is not valid {error.encoding} and has no `coding:` line")
         problem.lineno = content.count(b"\n", 0, error.start) + 1
         raise problem from error
-
-
-def _lines_of(statement: ast.stmt) -> range:
-    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
-    return range(first, (statement.end_lineno or first) + 1)
-
-
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
-    """Like `ast.walk`, but several times faster for passing over expressions."""
-    for field in ("body", "orelse", "handlers", "finalbody", "cases"):
-        for child in getattr(node, field, ()):
-            yield child
-            yield from _statements(child)

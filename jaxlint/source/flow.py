@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.syntax import children
 
 
 def binding_scope(source: SourceFile, name: ast.Name) -> ast.AST | None:
@@ -70,7 +71,7 @@ def defaults(function: Function) -> dict[str, ast.expr]:
 
 def definitions(scope: ast.AST, name: str) -> list[ast.stmt]:
     """The `def` and `class` statements of that name in a scope."""
-    return [node for node in _index(scope).definitions if node.name == name]
+    return _index(scope).definitions.get(name, [])
 
 
 def attribute_values(owner: ast.AST, name: str) -> list[ast.expr]:
@@ -93,21 +94,23 @@ def returned_values(source: SourceFile, call: ast.Call) -> Iterator[ast.expr]:
     """What a call may return, if it calls a function of this file."""
     callee = last_name(call.func)
     if source.qualified_name(call.func) is None:
-        for function in source.parents:
-            if isinstance(function, ast.FunctionDef) and function.name == callee:
+        for function in source.nodes(ast.FunctionDef):
+            if function.name == callee:
                 yield from returns_of(function)
 
 
 def parameter_names(scope: ast.AST) -> list[str]:
     if not isinstance(scope, Function):
         return []
-    return [node.arg for node in ast.iter_child_nodes(scope.args) if isinstance(node, ast.arg)]
+    args = scope.args
+    listed = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)
+    return [parameter.arg for parameter in listed if parameter]
 
 
 @dataclass
 class _Index:
     assignments: dict[str, list[tuple[ast.stmt, ast.expr]]] = field(default_factory=dict)
-    definitions: list[ast.FunctionDef | ast.ClassDef] = field(default_factory=list)
+    definitions: dict[str, list[ast.stmt]] = field(default_factory=dict)
 
 
 _indices: WeakKeyDictionary[ast.AST, _Index] = WeakKeyDictionary()
@@ -122,7 +125,7 @@ def _index(scope: ast.AST) -> _Index:
         index = _indices[scope] = _Index()
         for node in _in_scope(scope):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
-                index.definitions.append(node)
+                index.definitions.setdefault(node.name, []).append(node)
             elif isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign) and node.value:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     for name, value in _unpacked(target, node.value):
@@ -132,7 +135,7 @@ def _index(scope: ast.AST) -> _Index:
 
 def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
     if isinstance(target, ast.Name | ast.Attribute):
-        yield ast.unparse(target), value
+        yield getattr(target, "id", None) or ast.unparse(target), value
     elif isinstance(target, ast.Starred):
         yield from _unpacked(target.value, value)
     elif isinstance(target, ast.Tuple | ast.List):
@@ -147,7 +150,7 @@ def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
+    for child in children(node):
         if not isinstance(child, ast.expr):
             yield child
             if not isinstance(child, Function | ast.ClassDef):
