@@ -43,4 +43,5 @@ class Noise:
 
 x, scaled, noise = jnp.ones(3), make_schedule(), Noise()
 for _ in range(10):
-    logged(x), fed(x), scaled(x), noise.sample()
+    logged(x), fed(x), scaled(x)
+    noise.sample()

@@ -1,0 +1,50 @@
+"""Which eager operations and programs of a run depend on which, for a few at once."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Iterable
+
+from jaxlint.graph import Graph, Op, Value
+
+
+def arrays_read(graph: Graph, event: Op) -> list[Value]:
+    """An event's operands, and the arrays that its program closes over."""
+    record = graph.record
+    bodies = record.events.equations[event.event].bodies
+    captured = (outer for index in bodies for _, outer in record.bodies[index].captured)
+    return [*event.inputs, *graph.eager_values(captured)]
+
+
+class Lineage:
+    """Events are given by position. One pass serves every question about those in `followed`."""
+
+    def __init__(self, graph: Graph, followed: Iterable[int]) -> None:
+        self._graph = graph
+        self._bits = {event: 1 << i for i, event in enumerate(set(followed))}
+        # For each event, the followed ones that it is or is computed from.
+        self._sources: list[int] = []
+        for event in graph.events:
+            sources = self._bits.get(event.event, 0)
+            for value in arrays_read(graph, event):
+                if value.producer is not None:
+                    sources |= self._sources[value.producer.event]
+            self._sources.append(sources)
+        differentiating = {op.event for op in graph.ops if op.backward}
+        self._gradients = [
+            event.event for event in graph.events if graph.first_run(event).event in differentiating
+        ]
+
+    def first_meeting(self, first: int, second: int) -> Op | None:
+        """The first event that depends on both."""
+        both = self._bits[first] | self._bits[second]
+        later = range(second, len(self._sources))
+        return next((self._graph.events[i] for i in later if self._sources[i] & both == both), None)
+
+    def meet_in_a_gradient(self, first: int, second: int) -> bool:
+        both = self._bits[first] | self._bits[second]
+        return any(self._sources[event] & both == both for event in self._gradients)
+
+    def has_gradient_between(self, first: int, second: int) -> bool:
+        position = bisect.bisect_left(self._gradients, first)
+        return position < len(self._gradients) and self._gradients[position] <= second

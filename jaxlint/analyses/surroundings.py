@@ -1,0 +1,76 @@
+"""The syntax at and around a frame of a trace."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from jaxlint.record import Frame
+from jaxlint.source.file import Function, SourceFile, Sources, last_name
+
+Loop = ast.For | ast.While | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+LONGEST_QUOTE = 40
+
+_Span = tuple[int, int, int | None, int | None]
+_spans: WeakKeyDictionary[SourceFile, dict[_Span, ast.expr | ast.stmt]] = WeakKeyDictionary()
+
+
+def syntax_at(sources: Sources, frame: Frame) -> ast.expr | ast.stmt | None:
+    """The expression or statement that a frame is running."""
+    source = sources[frame.path]
+    if source not in _spans:
+        nodes = (node for node in source.parents if isinstance(node, ast.expr | ast.stmt))
+        _spans[source] = {
+            (n.lineno, n.col_offset, n.end_lineno, n.end_col_offset): n for n in nodes
+        }
+    span = (frame.line, frame.column, frame.end_line, frame.end_column)
+    return _spans[source].get(span) or source.expression_at(frame)
+
+
+def outwards(sources: Sources, frame: Frame) -> Iterator[ast.AST]:
+    """The node at a frame and those around it, up to but not including its function."""
+    if (node := syntax_at(sources, frame)) is not None:
+        yield node
+        for outer in sources[frame.path].enclosing(node):
+            if isinstance(outer, Function | ast.Module):
+                break
+            yield outer
+
+
+def statement_at(sources: Sources, frame: Frame) -> ast.stmt | None:
+    """None in the body of a lambda."""
+    return next((node for node in outwards(sources, frame) if isinstance(node, ast.stmt)), None)
+
+
+def loops_around(sources: Sources, frame: Frame) -> list[Loop]:
+    """The loops of the frame's own function that repeat it, innermost first."""
+    path = list(outwards(sources, frame))
+    return [node for node in path[1:] if isinstance(node, Loop) and iterable_of(node) not in path]
+
+
+def is_in_header(sources: Sources, frame: Frame, loop: Loop) -> bool:
+    """Whether a frame is fetching the loop's next item."""
+    path = list(outwards(sources, frame))
+    return path[:1] == [loop] or iterable_of(loop) in path
+
+
+def iterable_of(loop: Loop) -> ast.expr | None:
+    if isinstance(loop, ast.While):
+        return None
+    return loop.iter if isinstance(loop, ast.For) else loop.generators[0].iter
+
+
+def callee_at(sources: Sources, frame: Frame) -> str | None:
+    """The last part of the name of what a frame is calling, as its library spells it."""
+    node = syntax_at(sources, frame)
+    if not isinstance(node, ast.Call):
+        return None
+    imported = sources[frame.path].qualified_name(node.func)
+    return imported.rpartition(".")[2] if imported else last_name(node.func)
+
+
+def quote(node: ast.AST | None, otherwise: str) -> str:
+    """An expression in backquotes, if it is short enough for a message."""
+    text = ast.unparse(node) if isinstance(node, ast.expr) else ""
+    return f"`{text}`" if 0 < len(text) <= LONGEST_QUOTE else otherwise

@@ -1,0 +1,90 @@
+"""Find the Python loops that ran while a program was traced, by the equations that they repeat."""
+
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from jaxlint.analyses.surroundings import Loop, is_in_header, loops_around
+from jaxlint.graph import Graph, Op, Scope
+from jaxlint.record import Frame
+from jaxlint.source.file import Sources
+
+# A loop, and the stack that called its function.
+_Key = tuple[Loop, tuple[Frame, ...]]
+
+
+@dataclass(frozen=True)
+class Unrolled:
+    loop: Loop
+    first: Op
+    # The position, in the stack of `first`, of the function that holds the loop.
+    depth: int
+    turns: int
+    equations: int
+
+
+@dataclass
+class _Run:
+    """The equations of one execution of a loop."""
+
+    depth: int
+    ops: list[Op] = field(default_factory=list)
+    holds_a_finding: bool = False
+
+
+def unrolled_loops(graph: Graph, sources: Sources, fewest_turns: int) -> Iterator[Unrolled]:
+    """Of nested loops, the innermost that has enough turns."""
+    for op in graph.ops:
+        # What is not compiled costs nothing to compile, and a target's callers are unknown.
+        is_compiled = op.scopes and (op.primitive != "target" or op.parent)
+        for scope in op.scopes if is_compiled else ():
+            if len(scope.ops) >= fewest_turns and not scope.ops[0].eager:
+                yield from _in_scope(sources, op, scope, fewest_turns)
+
+
+def _in_scope(sources: Sources, parent: Op, scope: Scope, fewest: int) -> Iterator[Unrolled]:
+    @functools.cache
+    def loops_of(frames: tuple[Frame, ...]) -> dict[_Key, int]:
+        return {
+            (loop, frames[depth + 1 :]): depth
+            for depth, frame in enumerate(frames)
+            if frame not in parent.frames
+            for loop in loops_around(sources, frame)
+        }
+
+    def end(key: _Key) -> Iterator[Unrolled]:
+        run = running.pop(key)
+        if not run.holds_a_finding and (found := _measure(key[0], run, fewest)):
+            for outer in running.values():
+                outer.holds_a_finding = True
+            yield found
+
+    # Outer loops began first, so in reverse the inner ones end first.
+    running: dict[_Key, _Run] = {}
+    for op in scope.ops:
+        if op.transposes == parent.transposes and op.has_own_frame:
+            loops = loops_of(op.frames)
+            for key in [key for key in reversed(running) if key not in loops]:
+                if not any(is_in_header(sources, frame, key[0]) for frame in op.frames):
+                    yield from end(key)
+            for key, depth in reversed(loops.items()):
+                running.setdefault(key, _Run(depth)).ops.append(op)
+    for key in list(reversed(running)):
+        yield from end(key)
+
+
+def _measure(loop: Loop, run: _Run, fewest: int) -> Unrolled | None:
+    if len(run.ops) < fewest:
+        return None
+    steps = [(op.frames, op.primitive, *[value.type for value in op.outputs]) for op in run.ops]
+    counts = Counter(steps)
+    # A step may occur several times in a turn, or only in the first. Most do so once in each.
+    turns = min((count for count in counts.values() if count > 1), default=0)
+    if turns < fewest:
+        return None
+    repeated = (op for op, step in zip(run.ops, steps, strict=True) if counts[step] > 1)
+    equations = sum(1 + sum(1 for _ in op.nested()) for op in repeated)
+    return Unrolled(loop, run.ops[0], run.depth, turns, equations)

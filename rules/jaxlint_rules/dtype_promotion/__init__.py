@@ -1,0 +1,120 @@
+import ast
+import re
+from collections.abc import Iterator
+
+from jaxlint.analyses.certainty import entry_of
+from jaxlint.analyses.ownership import is_users, is_users_program
+from jaxlint.analyses.promotions import Promotion, promotions, stays_wide
+from jaxlint.analyses.surroundings import syntax_at
+from jaxlint.graph import primitives
+from jaxlint.record import Narrowing
+from jaxlint.rule import Context, Frame, Hazard, Moment, Op, Rule, Value, label_where_made
+from jaxlint.source.file import SourceFile, last_name
+
+_NAMES_A_TYPE = re.compile(r"float32|float64|f32|astype|dtype=|preferred_element_type")
+_NAMES_64_BITS = re.compile(r"float64|complex128|double|f64|f8\b")
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    yield from _narrowed(context)
+    # Promotions whose results run together are one finding.
+    covered: set[Op] = set()
+    for promotion in promotions(context.graph):
+        op = promotion.op
+        if is_users(op) and op not in covered and context.graph.is_live(op):
+            onward = stays_wide(context.graph, promotion)
+            if covered.isdisjoint(onward) and (cost := _cost(context, promotion, onward)):
+                covered.update(onward)
+                yield _promoted(context, promotion, cost)
+
+
+def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | None:
+    """What the promotion leads to, unless that is nothing or is what was meant."""
+    op, is_product = promotion.op, promotion.op.primitive in primitives.CONTRACTIONS
+    node = syntax_at(context.sources, op.frames[0])
+    if op.libraries:
+        is_accident = is_product and not _sets_a_layers_type(context.sources[op.frames[0].path])
+        return "matrix products" if is_accident else None
+    if isinstance(node, ast.Call) and any(_NAMES_A_TYPE.search(f"{k.arg}=") for k in node.keywords):
+        return None
+    places = {maker.frames[0] for maker in promotion.makers if maker.frames}
+    is_asked_for = any(_NAMES_A_TYPE.search(_text(context, place)) for place in places)
+    if any(step.primitive in primitives.CONTRACTIONS for step in onward):
+        return None if is_asked_for and is_product else "matrix products"
+    values = (value for step in onward for value in step.outputs)
+    wider = (value for value in values if value.type.nbytes > promotion.half.type.nbytes)
+    return "results" if not is_asked_for and any(_is_result(context, v) for v in wider) else None
+
+
+def _sets_a_layers_type(source: SourceFile) -> bool:
+    """Whether some layer may be told to compute in 32 bits. A trace does not show which."""
+    return any(
+        keyword.arg == "dtype" and "float16" not in ast.unparse(keyword.value)
+        for call in source.nodes(ast.Call)
+        if (last_name(call.func) or "")[:1].isupper()
+        for keyword in call.keywords
+    )
+
+
+def _is_result(context: Context, value: Value) -> bool:
+    """Whether a jitted function returns it, or eager code goes no further with it."""
+    graph = context.graph
+    events = [
+        copy.producer for copy in graph.copies(value) if copy.producer and copy.producer.eager
+    ]
+    return any(is_users_program(graph, e) for e in events) or bool(
+        events and not graph.users(value)
+    )
+
+
+def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:
+    op, half, wide = promotion.op, promotion.half.type, promotion.wide.type
+    labels = label_where_made(context.graph.origin(promotion.wide), "made here")
+    is_scalar = not wide.shape and not promotion.makers
+    advice = "cast the other operand with `.astype(x.dtype)`, or make it with `dtype=x.dtype`"
+    if is_scalar or op.libraries:
+        advice = "give the layer a `dtype`" if op.libraries else "use a Python number: `float(...)`"
+    return Hazard(
+        f"{half} is promoted to {wide.dtype} here, and so are the {cost} that follow",
+        at=op.frames[0],
+        witness=op,
+        labels=tuple(label for label in labels if label.at != op.frames[0]),
+        note="a NumPy scalar is not weakly typed, as a Python number is" if is_scalar else None,
+        help=advice,
+    )
+
+
+def _narrowed(context: Context) -> Iterator[Hazard]:
+    """The first request alone: one setting mends them all."""
+    record = context.graph.record
+    for request in record.observed(Narrowing):
+        site = context.graph.site(request.site)
+        moment = Moment(request.event, site.frames)
+        # Whoever imports a module may turn x64 on first.
+        if is_users(site) and entry_of(record, moment).label != "the import":
+            at = site.frames[0]
+            is_copied = site.libraries or ".dtype" in _text(context, at)
+            text = context.sources[at.path].text if site.libraries else _text(context, at)
+            if not is_copied or _NAMES_64_BITS.search(text):
+                yield Hazard(
+                    f"{request.requested} is asked for here, but JAX gives {request.given}",
+                    at=at,
+                    witness=moment,
+                    help='call `jax.config.update("jax_enable_x64", True)` at the start, '
+                    f"or ask for {request.given}",
+                )
+                return
+
+
+def _text(context: Context, frame: Frame) -> str:
+    node = syntax_at(context.sources, frame)
+    return ast.unparse(node) if isinstance(node, ast.expr) else ""
+
+
+RULE = Rule(
+    name="dtype-promotion",
+    summary="Half precision is promoted by accident, or float64 is asked for without x64",
+    check=check,
+    category="correctness",
+    on_by_default=False,
+)

@@ -1,0 +1,75 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+x, table = jnp.arange(4.0), jnp.arange(12.0).reshape(3, 4)
+
+
+def constant(x):
+    return x[4]  # finding
+
+
+def too_negative(x):
+    return x[-5]  # finding
+
+
+def swapped_axes(table):
+    return table[3, 2]  # finding
+
+
+def dropped_write(x):
+    return x.at[len(x)].set(9.0)  # finding
+
+
+def neighbours(x):
+    return x[jnp.arange(len(x)) + 1]  # finding
+
+
+def labels_from_one(table, labels):
+    return table[jnp.arange(3), labels]  # finding
+
+
+def counted_loop(x):
+    return lax.fori_loop(0, len(x), lambda i, total: total + x[i + 1], 0.0)  # finding
+
+
+def scanned(x):
+    return lax.scan(lambda out, i: (out.at[i].add(1.0), None), x, jnp.arange(1, 5))[0]  # finding
+
+
+def windows(x):
+    return jax.vmap(lambda start: x[start + jnp.arange(2)])(jnp.arange(4))  # finding
+
+
+def last_window(x):
+    return lax.dynamic_slice(x, (3,), (2,))  # finding
+
+
+@jax.jit
+def rate_at(schedule, step):
+    return schedule[step]  # finding
+
+
+class Positions(nn.Module):
+    @nn.compact
+    def __call__(self, tokens):
+        return nn.Embed(3, 2)(jnp.arange(len(tokens)))  # finding
+
+
+cases = {
+    "constant": lambda: constant(x),
+    "too_negative": lambda: jax.jit(too_negative)(x),
+    "swapped_axes": lambda: jax.jit(swapped_axes)(table),
+    "dropped_write": lambda: dropped_write(x),
+    "neighbours": lambda: neighbours(x),
+    "labels_from_one": lambda: jax.jit(labels_from_one)(table, np.array([1, 2, 4])),
+    "counted_loop": lambda: jax.jit(jax.grad(counted_loop))(x),
+    "scanned": lambda: scanned(x),
+    "windows": lambda: jax.jit(windows)(x),
+    "last_window": lambda: jax.jit(last_window)(x),
+    "last_step": lambda: [rate_at(x, step) for step in range(5)][-1],
+    "embedding": lambda: Positions().init_with_output(jax.random.key(0), x)[0],
+}
+results = {name: case() for name, case in cases.items()}

@@ -1,0 +1,107 @@
+import ast
+from collections.abc import Iterator
+
+from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
+from jaxlint.analyses.surroundings import syntax_at
+from jaxlint.analyses.tables import fate_of, shaper_of
+from jaxlint.graph import primitives
+from jaxlint.record import Broadcast, Shape, Site
+from jaxlint.rule import Context, Hazard, Label, Op, Rule
+
+
+def check(context: Context) -> Iterator[Hazard]:
+    graph = context.graph
+    # One mistake often crosses the same two arrays several times on the way to one sum.
+    covered: set[Op] = set()
+    for broadcast, ops in graph.ops_by_call(Broadcast).items():
+        site, pair = graph.site(broadcast.site), crossed_pair(broadcast.shapes)
+        crossing = _crossing(context, ops) if pair and site.frames else None
+        if pair is None or crossing is None or not graph.is_live(crossing):
+            continue
+        shapes = [broadcast.shapes[i] for i in pair]
+        operands = _operands(context, site, broadcast, pair)
+        if len(shapes[0]) == len(shapes[1]) or _is_spelled_out(context, site, crossing, operands):
+            continue
+        fate = fate_of(graph, crossing.outputs[0])
+        if not fate.is_used_as_matrix and crossing not in covered and covered.isdisjoint(fate.ops):
+            yield _hazard(context, site, crossing, shapes, operands)
+        covered |= fate.ops
+
+
+def _crossing(context: Context, ops: list[Op]) -> Op | None:
+    """The equation whose result is the table."""
+    forward = [op for op in ops if not op.backward and not op.scopes]
+    # A function that is not jitted, such as a density, tags only the step that adds an axis.
+    onward = (user for op in forward for value in op.outputs for user in context.graph.users(value))
+    for op in (*forward, *onward):
+        if op.primitive in primitives.ELEMENTWISE and crossed_pair(
+            [v.type.shape for v in op.inputs]
+        ):
+            return op
+    return None
+
+
+def _operands(
+    context: Context, site: Site, broadcast: Broadcast, pair: tuple[int, int]
+) -> list[ast.expr]:
+    """The two crossed operands, or all that a library's function is given."""
+    node = syntax_at(context.sources, site.frames[0])
+    if isinstance(node, ast.BinOp):
+        return [node.left, node.right]
+    if isinstance(node, ast.AugAssign):
+        return [node.target, node.value]
+    if isinstance(node, ast.Compare):
+        return [node.left, *node.comparators]
+    if not isinstance(node, ast.Call):
+        return []
+    if not site.libraries and len(node.args) == len(broadcast.shapes):
+        return [node.args[i] for i in pair]
+    return [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
+
+
+def _is_spelled_out(context: Context, site: Site, crossing: Op, operands: list[ast.expr]) -> bool:
+    if not operands:
+        return True  # Only the source shows what was meant.
+    shapers = [shaper_of(context.graph, value) for value in crossing.inputs]
+    # The row gets its leading axis in this call, so the other operand is the column.
+    columns = [
+        op
+        for op in shapers
+        if op is None or op.calls != crossing.calls or op.frames != crossing.frames
+    ]
+    for op in columns:
+        if op and op.primitive in primitives.CONTRACTIONS:
+            return False  # The unit axis is a layer's one output, whatever was done to its input.
+        if (
+            op
+            and site.libraries
+            and op.frames == crossing.frames
+            and op.primitive in primitives.LAYOUT
+        ):
+            return True
+    return any(spells_out_axes(context.sources, node, site.frames, False) for node in operands)
+
+
+def _hazard(
+    context: Context, site: Site, crossing: Op, shapes: list[Shape], operands: list[ast.expr]
+) -> Hazard:
+    source = context.sources[site.frames[0].path]
+    is_own = len(operands) == 2 and not site.libraries
+    labelled = zip(operands, shapes, strict=True) if is_own else ()
+    actor = f"{site.libraries[-1]} broadcasts" if site.libraries else "this broadcasts"
+    return Hazard(
+        f"{actor} {shapes[0]} against {shapes[1]}, giving {broadcast_shape(shapes)}",
+        at=site.frames[0],
+        witness=crossing,
+        labels=tuple(Label(source.frame_of(node), f"shape {shape}") for node, shape in labelled),
+        note="each element is combined with every other, not with its own counterpart",
+        help="drop the unit axis with `.squeeze(-1)`; if the table is meant, write `[None, :]`",
+    )
+
+
+RULE = Rule(
+    name="outer-broadcast",
+    summary="An element-wise operation crosses (N, 1) with (N,), giving (N, N)",
+    check=check,
+    category="correctness",
+)

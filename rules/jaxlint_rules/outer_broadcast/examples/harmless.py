@@ -1,0 +1,40 @@
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import optax
+
+a, points = jnp.arange(8.0), jnp.ones((8, 3))
+
+
+def spelled_out(a):
+    column = jnp.sin(a).reshape(-1, 1)
+    return (a[:, None] - a).sum() + (column * a).sum() + optax.huber_loss(a[:, None], a).sum()
+
+
+def by_vmap(a):
+    pairs = jax.vmap(lambda u: jax.vmap(lambda v: u - v)(a))(a)
+    return pairs.sum() + jax.vmap(lambda u: u * a)(a).sum()
+
+
+def squared_distances(points):
+    lengths = jnp.sum(points**2, axis=1, keepdims=True)
+    return jnp.mean(lengths + jnp.sum(points**2, axis=1) - 2 * points @ points.T)
+
+
+def kernel(column, a):
+    return jnp.exp(-((column - a) ** 2)) @ a
+
+
+def made_by_jax(a):
+    return jnp.outer(a, a) + jnp.cov(a, a).sum() + jax.nn.one_hot(a, 8) + nn.make_causal_mask(a)
+
+
+def other_lengths(points):
+    return points.sum(axis=1, keepdims=True) * points[0]
+
+
+for function in (spelled_out, by_vmap, made_by_jax):
+    jax.jit(function)(a)
+squared_distances(points)
+other_lengths(points)
+jax.jit(kernel)(points[:, :1], a)
