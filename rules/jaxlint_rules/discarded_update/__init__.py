@@ -63,4 +63,5 @@ RULE = Rule(
     check=check,
     check_source=check_source,
     category="correctness",
+    source_is_certain=True,
 )
