@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import math
 import os
 import shlex
@@ -17,6 +16,8 @@ from jaxlint.errors import JaxlintError, unknown
 from jaxlint.files import display_path
 from jaxlint.inputs import Inputs
 from jaxlint.names import canonical_name
+from jaxlint.record import TAG
+from jaxlint.source import syntax
 from jaxlint.source.directives import check_target
 from jaxlint.units import parse_bytes
 
@@ -177,7 +178,7 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
             raise JaxlintError(f"{file}: {unknown('setting', written, readers)}")
         try:
             values[key.replace("-", "_")] = readers[key](value)
-        except (ValueError, JaxlintError) as error:
+        except (ValueError, OSError, JaxlintError) as error:
             raise JaxlintError(f"{file}: in `tool.jaxlint.{written}`: {error}") from error
     if "memory_budget" in values:
         values.setdefault("thresholds", {})["memory-budget"] = {"bytes": values["memory_budget"]}
@@ -212,10 +213,8 @@ def _returns(value: Any, prefix: str = "") -> dict[str, str]:
         if isinstance(text, dict):
             stated.update(_returns(text, f"{prefix}{name}."))
             continue
-        try:
-            ast.parse(text.strip(), mode="eval")
-        except (SyntaxError, AttributeError):
-            raise ValueError(f'expected an expression such as "f32[8, 3]", got {text!r}') from None
+        if not isinstance(text, str) or syntax.expression(text) is None:
+            raise ValueError(f'expected an expression such as "f32[8, 3]", got {text!r}')
         stated[prefix + name] = text.strip()
     return stated
 
@@ -252,6 +251,8 @@ def _strings(value: Any) -> tuple[str, ...]:
 def _table(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"expected a table, got {value!r}")
+    if TAG in value:
+        raise ValueError(f"`{TAG}` is not a name")
     return value
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import stat
 import subprocess
@@ -48,12 +49,12 @@ def _files_under(folder: Path) -> Iterator[Path]:
             continue
         if name.endswith("/") and not _is_foreign(path):  # A repository inside this one.
             yield from _files_under(path)
-        elif name.lower().endswith(SUFFIXES) and path.is_file():
+        elif name.lower().endswith(SUFFIXES) and os.path.isfile(path):
             yield path.resolve()
 
 
 def _listed_by_git(folder: Path) -> list[str]:
-    if not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+    if not any(os.path.exists(parent / ".git") for parent in (folder, *folder.parents)):
         return []
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
     try:
@@ -66,19 +67,21 @@ def _listed_by_git(folder: Path) -> list[str]:
 def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
     try:
         entries = list(os.scandir(folder))
-        if any(entry.name == ".gitignore" for entry in entries):
+    except OSError:
+        yield folder  # It is reported as unreadable, like a file, and the run goes on.
+        return
+    if any(entry.name == ".gitignore" for entry in entries):
+        with contextlib.suppress(OSError):
             ignores = [*ignores, (folder, _read_gitignore(folder / ".gitignore"))]
-    except OSError as error:
-        raise JaxlintError(f"{folder}: {error.strerror}") from error
     for entry in entries:
         path = Path(entry.path)
         if entry.is_dir(follow_symlinks=False):
             if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
-                listed = (path / ".git").exists() and _listed_by_git(path)
+                listed = os.path.exists(path / ".git") and _listed_by_git(path)
                 yield from _files_under(path) if listed else _walk(path, ignores)
         elif (
             path.suffix.lower() in SUFFIXES
-            and path.is_file()
+            and os.path.isfile(path)
             and not _is_ignored(path, "", ignores)
         ):
             yield path.resolve()

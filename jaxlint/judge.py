@@ -11,6 +11,7 @@ from jaxlint.analyses.certainty import Moment, entry_of, guess_behind
 from jaxlint.config import Settings
 from jaxlint.findings import Finding, Related
 from jaxlint.graph import Graph, Op
+from jaxlint.limits import MOST_EQUATIONS, PastLimit
 from jaxlint.record import Entry, Evidence, Record
 from jaxlint.review import Candidate, Verdict
 from jaxlint.rule import Context, Hazard, Rerun, Rule, SourceContext
@@ -23,6 +24,7 @@ class Judge:
         self._sources = sources
 
     def of_record(self, record: Record, settings: Settings, rerun: Rerun | None = None) -> Verdict:
+        _check_equations(record)
         graph = Graph(record)
         verdict = Verdict(lines_traced=_lines_traced(graph))
 
@@ -107,6 +109,17 @@ class Judge:
         return f"from the call at {str(self._sources.locate(stack[0])).rpartition(':')[0]}"
 
 
+def _check_equations(record: Record) -> None:
+    """Counted before the graph is built, which has nodes for each call of each jaxpr."""
+    sizes: list[int] = []
+    for body in record.bodies:  # Each comes after those that it calls.
+        sizes.append(sum(1 + sum(sizes[inner] for inner in e.bodies) for e in body.equations))
+    programs = {(event.bodies, event.calls) for event in record.events.equations}
+    count = len(record.events.equations) + sum(sizes[b] for bodies, _ in programs for b in bodies)
+    if count > MOST_EQUATIONS:
+        raise PastLimit(f"its trace has {count:,} equations, and the limit is {MOST_EQUATIONS:,}")
+
+
 def _lines_traced(graph: Graph) -> dict[str, set[int]]:
     is_real = [entry_of(graph.record, event).evidence != "inferred" for event in graph.events]
     ops = [op for op in graph.ops if is_real[op.event]]
@@ -124,8 +137,7 @@ def _run_rules(
     for rule in map(registry.load_rule, filter(settings.runs, registry.rule_names())):
         defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
         try:
-            hazards = list(check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}))
+            for hazard in check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}):
+                yield rule, hazard
         except Exception as error:
             verdict.failed_rules.append(f"the rule {rule.name} failed ({error!r})")
-        else:
-            yield from ((rule, hazard) for hazard in hazards)

@@ -6,8 +6,11 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+_Parser = Callable[[str], object]
 
 # Cell magics whose body is Python, and line magics that run a statement.
 _RUNS_PYTHON = r"(?:capture|debug|memit|prun|snakeviz|time|timeit)\b"
@@ -38,8 +41,11 @@ class Notebook:
         return next((cell for cell in self.cells if line in cell.lines), None)
 
 
-def read_notebook(content: bytes) -> Notebook:
-    """Raises `SyntaxError` if it is no notebook. One in another language has no cells."""
+def read_notebook(content: bytes, parse: _Parser = ast.parse) -> Notebook:
+    """Raises `SyntaxError` if it is no notebook. One in another language has no cells.
+
+    `parse` is for cells that this Python rejects.
+    """
     try:
         document = json.loads(content)
         raw_cells = list(document["cells"]) if _is_python(document) else []
@@ -50,7 +56,9 @@ def read_notebook(content: bytes) -> Notebook:
                 raise ValueError(f"cell {number} has no known type")
             if raw["cell_type"] == "code":
                 written = re.split(r"\r\n|\r|\n", "".join(raw.get("source") or ()))
-                python, problem = _as_python(written)
+                python, problem = _as_python(written, ast.parse)
+                if problem:
+                    python, problem = _as_python(written, parse)
                 span = range(len(lines) + 1, len(lines) + len(python) + 1)
                 cells.append(Cell(number, span, tuple(written), _expects_error(raw), problem))
                 lines += python
@@ -60,19 +68,26 @@ def read_notebook(content: bytes) -> Notebook:
 
 
 def _is_python(document: dict[str, Any]) -> bool:
-    metadata = document.get("metadata") or {}
-    language = (metadata.get("kernelspec") or {}).get("language")
-    language = language or (metadata.get("language_info") or {}).get("name") or "python"
+    language = _at(document, "metadata", "kernelspec", "language")
+    language = language or _at(document, "metadata", "language_info", "name") or "python"
     return "python" in str(language).lower()
 
 
+def _at(value: Any, *keys: str) -> Any:
+    """Metadata is optional, and tools write it in many shapes."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
 def _expects_error(cell: dict[str, Any]) -> bool:
-    tags = (cell.get("metadata") or {}).get("tags") or ()
-    errors = [o for o in cell.get("outputs") or () if o.get("output_type") == "error"]
-    return "raises-exception" in tags or any(e.get("ename") != "KeyboardInterrupt" for e in errors)
+    errors = [o for o in cell.get("outputs") or () if _at(o, "output_type") == "error"]
+    return "raises-exception" in str(_at(cell, "metadata", "tags")) or any(
+        e.get("ename") != "KeyboardInterrupt" for e in errors
+    )
 
 
-def _as_python(written: list[str]) -> tuple[list[str], SyntaxError | None]:
+def _as_python(written: list[str], parse: _Parser) -> tuple[list[str], SyntaxError | None]:
     """The cell with its magics replaced, line for line. One that does not parse is left blank."""
     lines, blank = list(written), [""] * len(written)
     first = next((i for i, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), 0)
@@ -84,7 +99,7 @@ def _as_python(written: list[str]) -> tuple[list[str], SyntaxError | None]:
     indent = lines[first][: len(lines[first]) - len(lines[first].lstrip())]
     lines = [line.removeprefix(indent) for line in lines]
     # Only a line that Python rejects is replaced, since `%` or `!=` can begin a continued line.
-    while (error := _syntax_error(lines)) is not None:
+    while (error := _syntax_error(lines, parse)) is not None:
         index = min(error.lineno or 1, len(lines)) - 1
         candidates = (i for i in (index, *range(index)) if _without_magic(lines[i]) != lines[i])
         magic = next(candidates, None)
@@ -113,11 +128,11 @@ def _is_statement(magic: str, rest: str) -> bool:
     return rest[0] not in "!%" and (magic.startswith("%") or rest[0].isidentifier())
 
 
-def _syntax_error(lines: list[str]) -> SyntaxError | None:
+def _syntax_error(lines: list[str], parse: _Parser) -> SyntaxError | None:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            ast.parse("\n".join(lines))
+            parse("\n".join(lines))
     except SyntaxError as error:
         return error
     return None

@@ -35,8 +35,10 @@ class FilePlan:
     def is_library(self) -> bool:
         """Whether its functions are there to be called from other files."""
         source = self.source
+        if source.problem or not self.uses_jax:
+            return False
         is_script = _runs(source, self.settings) and not entry_points.only_defines(source)
-        return self.uses_jax and not is_script and not entry_points.is_test(source)
+        return not is_script and not entry_points.is_test(source)
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,8 @@ class Planner:
         )
         if "jaxtyping" in modules and any(n.endswith(".Array") for n in source.aliases.values()):
             uses_jax = True
+        if uses_jax:
+            source.check_nesting()
         runnable = uses_jax and not source.problem
         make_job = functools.partial(self._job, source, declared, modules) if runnable else None
         return FilePlan(source, settings, uses_jax, directives.problems, make_job)

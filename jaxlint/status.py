@@ -7,6 +7,7 @@ import json
 from collections.abc import Collection, Sequence
 
 from jaxlint.findings import FileResult, Status
+from jaxlint.limits import PastLimit
 from jaxlint.plan import FilePlan
 from jaxlint.record import Differentiation, Entry, Frame, Guess, Record, Stop
 from jaxlint.source import entry_points, flow
@@ -54,6 +55,8 @@ def result_without_run(plan: FilePlan, why_not_run: str | None) -> FileResult:
     path = source.display_path
     if isinstance(problem, SyntaxError):
         return FileResult(path, "error", f"it does not parse: {problem.msg}")
+    if isinstance(problem, PastLimit):
+        return refusal(plan, problem)
     if problem:
         return FileResult(path, "error", f"it cannot be read: {problem.strerror}")
     if not plan.uses_jax:
@@ -66,6 +69,10 @@ def result_without_run(plan: FilePlan, why_not_run: str | None) -> FileResult:
         return FileResult(path, "skipped", "it runs no JAX operation and defines no function")
     reason = "nothing calls its functions"
     return FileResult(path, "source-only", reason, suggestion=_target_to_declare(plan))
+
+
+def refusal(plan: FilePlan, limit: PastLimit) -> FileResult:
+    return FileResult(plan.source.display_path, "error", f"it was refused because {limit}")
 
 
 def files_reached(record: Record) -> set[str]:

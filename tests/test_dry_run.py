@@ -185,7 +185,7 @@ GUESSED = {
     "branch_through_a_name": f"{MADE_UP}loss = float(x.sum())\nif loss > 0.5:\n    {WIDE}",
     "branch_on_a_missing_package": f"import absent\nif absent.flag:\n    {WIDE}",
     "value_after_a_cut_loop": (
-        "n = jnp.int32(0)\nfor _ in range(99):\n    n = jax.jit(lambda n: n + 1)(n)\n"
+        "n, step = jnp.int32(0), jax.jit(lambda n: n + 1)\nfor _ in range(99):\n    n = step(n)\n"
         f"jnp.zeros(int(n))\n{WIDE}"
     ),
 }

@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxlint.errors import JaxlintError
+from jaxlint.limits import DEEPEST_NESTING
 from jaxlint.report import terminal
 
 SUBCOMMANDS = ("explain", "memory", "rules", "server")
@@ -22,6 +23,7 @@ INTERRUPTED = 130
 
 def run() -> NoReturn:
     gc.set_threshold(100_000, 20, 20)  # Syntax trees are many objects, and none is garbage.
+    sys.setrecursionlimit(10 * DEEPEST_NESTING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
@@ -37,8 +39,18 @@ def run() -> NoReturn:
             with contextlib.suppress(OSError):
                 terminal.tell("error", str(error))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        status = CANNOT_RUN
+        terminal.tell("error", f"this is a fault in jaxlint, at {_place_of(error)}: {error!r}")
     gc.freeze()  # Spares the interpreter a last search for garbage.
     sys.exit(status)
+
+
+def _place_of(error: Exception) -> str:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}"
 
 
 def main(arguments: Sequence[str]) -> int:

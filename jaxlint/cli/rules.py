@@ -5,16 +5,24 @@ from __future__ import annotations
 import argparse
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from jaxlint import registry
 from jaxlint.report import terminal
+from jaxlint.rule import Rule
 from jaxlint.units import format_bytes
 
 
 def run(arguments: Sequence[str]) -> int:
-    argparse.ArgumentParser("jaxlint rules", description="List the rules.").parse_args(arguments)
+    parser = argparse.ArgumentParser("jaxlint rules", description="List the rules.")
+    parser.add_argument("--markdown", action="store_true", help="print the table in docs/rules.md")
+    args = parser.parse_args(arguments)
+    rules = [registry.load_rule(name) for name in registry.rule_names()]
+    if args.markdown:
+        print(_table(rules))
+        return 0
     lines = []
-    for rule in map(registry.load_rule, registry.rule_names()):
+    for rule in rules:
         facts = [rule.category, "on" if rule.on_by_default else "off"] + [
             f"{name} = {format_bytes(limit.default) if limit.unit == 'bytes' else limit.default}"
             for name, limit in rule.thresholds.items()
@@ -23,3 +31,13 @@ def run(arguments: Sequence[str]) -> int:
         lines.append([(f"    {rule.summary}", "")])
     terminal.write(lines, sys.stdout)
     return 0
+
+
+def _table(rules: list[Rule]) -> str:
+    rows = ["| Rule | Category | Default | Fix | Reports |", "|---|---|---|---|---|"]
+    for rule in sorted(rules, key=lambda rule: registry.CATEGORIES.index(rule.category)):
+        folder = Path(registry.rule_folders()[rule.name])
+        link = f"[{rule.name}](../rules/jaxlint_rules/{folder.name}/README.md)"
+        default, fix = "on" if rule.on_by_default else "off", "yes" * (folder / "fix.py").exists()
+        rows.append(f"| {link} | {rule.category} | {default} | {fix} | {rule.summary} |")
+    return "\n".join(rows)

@@ -17,6 +17,7 @@ from jaxlint.config import Settings
 from jaxlint.engine.options import Progress
 from jaxlint.engine.survey import Survey
 from jaxlint.findings import FileResult, Report
+from jaxlint.limits import PastLimit
 from jaxlint.plan import FilePlan
 from jaxlint.record import Outcome, Record, Variation
 from jaxlint.review import Review, Verdict
@@ -129,7 +130,7 @@ class Run:
         self._sources_checked = True
         files: defaultdict[Settings, list[SourceFile]] = defaultdict(list)
         for plan in self._survey.plans + self._survey.entry_points:
-            if plan.uses_jax and not entry_points.is_test(plan.source):
+            if plan.uses_jax and not plan.source.problem and not entry_points.is_test(plan.source):
                 files[plan.settings].append(plan.source)
         for settings, project_files in files.items():
             verdict = self._judge.of_sources(project_files, settings)
@@ -162,6 +163,8 @@ class Run:
         path, inputs = str(plan.source.path), self._survey.inputs
         try:
             run = self._reviewed(plan, python, outcome)
+        except PastLimit as limit:
+            run = _FileRun(status.refusal(plan, limit))
         except Exception as error:
             reason = f"jaxlint failed to read its trace ({error!r})"
             run, outcome = (

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -25,7 +26,7 @@ class Survey:
         find_callers: bool = True,
     ) -> None:
         self.options, self.inputs, self.choices = options, Inputs(), Choices()
-        self.sources = Sources(options.contents, self.inputs, parsed)
+        self.sources = Sources(options.contents, self.inputs, parsed, self._python_for)
         self.plans: list[FilePlan] = []
         # Scripts that were not asked for, but that reach a file that was.
         self.entry_points: list[FilePlan] = []
@@ -33,7 +34,7 @@ class Survey:
         self._ignore = registry.checked_selection(options.ignore)
         self._settings: dict[Settings, Settings] = {}
 
-        folders = [Path(path).resolve() for path in paths if Path(path).is_dir()]
+        folders = [Path(path).resolve() for path in paths if os.path.isdir(path)]
         self._projects = Projects([Path.cwd(), *folders], self.inputs)
         # Bad settings are an error even with no file to lint.
         self.named_projects = [self.settings_for(folder) for folder in folders]
@@ -75,6 +76,14 @@ class Survey:
         for plan in (plan for plan in self.plans + self.entry_points if plan.job):
             runs[self.choices.python(plan.settings.python, plan.settings.root)].append(plan)
         return dict(sorted(runs.items()))
+
+    def _python_for(self, file: Path) -> str | None:
+        if not (self.options.execute or self.options.python):
+            return None  # A `.venv` is the project's own code too.
+        settings = self.settings_for(file.parent)
+        python = self.choices.python(settings.python, settings.root)
+        self.inputs.note(os.path.realpath(python))
+        return python
 
     def _files_at(self, paths: Iterable[Path]) -> list[Path]:
         """A file given by name is linted even if git ignores it, but not if it is excluded."""

@@ -98,7 +98,7 @@ class Session:
         self, path: Path, findings: list[Finding], ran: list[Path], sources: Sources
     ) -> bool:
         original = sources.content(str(path))
-        if path in self._errors or isinstance(original, OSError):
+        if path in self._errors or not isinstance(original, bytes):
             return False
         wanted = [_key(finding) for finding in findings if self._fixes(finding, sources)]
         if not wanted:

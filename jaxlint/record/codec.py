@@ -10,6 +10,8 @@ from . import host, jobs, memory, trace
 from .jobs import Job, Outcome
 
 VERSION = 1
+# The key that names an object's class. No dictionary in a message may have it.
+TAG = "$"
 
 
 class RecordError(ValueError):
@@ -27,7 +29,7 @@ _CLASSES = {
 
 def encode(message: Job | Outcome) -> str:
     def as_object(item: object) -> dict[str, Any]:
-        return {"$": type(item).__name__, **vars(item)}
+        return {TAG: type(item).__name__, **vars(item)}
 
     return json.dumps([VERSION, message], default=as_object, separators=(",", ":"))
 
@@ -35,7 +37,7 @@ def encode(message: Job | Outcome) -> str:
 def decode(text: str | bytes, expected: type[_Message]) -> _Message:
     try:
         version, message = json.loads(text, object_hook=_from_object)
-    except (ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError, RecursionError) as error:
         raise RecordError(f"damaged {expected.__name__}: {error}") from error
     if version != VERSION or not isinstance(message, expected):
         raise RecordError(f"expected {expected.__name__} of version {VERSION}")
@@ -46,7 +48,7 @@ def _from_object(fields: dict[str, Any]) -> object:
     for key, value in fields.items():
         if type(value) is list:
             fields[key] = _frozen(value)
-    return _CLASSES[fields.pop("$")](**fields) if "$" in fields else fields
+    return _CLASSES[fields.pop(TAG)](**fields) if TAG in fields else fields
 
 
 def _frozen(items: list[Any]) -> tuple[Any, ...]:

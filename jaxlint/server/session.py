@@ -195,7 +195,8 @@ class Session:
         return {(finding.rule, finding.line, finding.column): finding for finding in findings}
 
     def options_for(self, path: Path, text: str) -> engine.Options:
-        return dataclasses.replace(self.options, contents={path: as_saved(text)})
+        contents, execute = {path: as_saved(text)}, self._editor.may_run(path)
+        return dataclasses.replace(self.options, contents=contents, execute=execute)
 
     async def _check_source(self, path: Path) -> None:
         if document := self.documents.get(path):

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import ast
-import warnings
 
 from jaxlint.findings import Anchor
 from jaxlint.record import Frame
+from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile
 
 
@@ -28,9 +28,8 @@ def normalised(code: str) -> str:
 
 
 def _expression(text: str) -> str | None:
+    node = syntax.expression(f"({text}\n)") if text.strip() else None
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return ast.unparse(ast.parse(f"({text}\n)", mode="eval")) if text.strip() else None
-    except (SyntaxError, ValueError, RecursionError):
+        return ast.unparse(node) if node else None
+    except (ValueError, RecursionError):
         return None

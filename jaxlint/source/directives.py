@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from jaxlint.errors import unknown
 from jaxlint.names import canonical_name
 from jaxlint.record import Frame
+from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile
 
 EVERY_RULE = "*"
@@ -56,11 +57,7 @@ def read_directives(source: SourceFile, known_rules: Collection[str]) -> Directi
 
 def check_target(text: str) -> str:
     """Raises `ValueError` unless `text` is a call."""
-    try:
-        is_call = isinstance(ast.parse(text.strip(), mode="eval").body, ast.Call)
-    except SyntaxError:
-        is_call = False
-    if not is_call:
+    if not isinstance(syntax.expression(text), ast.Call):
         raise ValueError(f"a target is a call, such as `loss(f32[8, 128])`, not `{text}`")
     return text.strip()
 

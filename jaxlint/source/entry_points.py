@@ -7,6 +7,7 @@ import fnmatch
 from collections.abc import Iterator
 
 from jaxlint import libraries
+from jaxlint.source import syntax
 from jaxlint.source.file import Function, SourceFile
 
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
@@ -55,10 +56,10 @@ def only_defines(source: SourceFile) -> bool:
 
 def computing_definitions(source: SourceFile) -> list[tuple[str, int, int, bool]]:
     """Top-level functions and classes that use JAX: name, lines, and whether the file uses it."""
-    used = {node.id for node in ast.walk(source.tree) if isinstance(node, ast.Name)}
+    used = {node.id for node in source.nodes(ast.Name)}
     found = []
     for node in functions_defined(source):
-        names = (source.aliases.get(n.id, "") for n in ast.walk(node) if isinstance(n, ast.Name))
+        names = (source.aliases.get(n.id, "") for n in source.nodes_in(node, ast.Name))
         packages = {name.partition(".")[0] for name in names}
         takes_arguments = isinstance(node, ast.ClassDef) or _required(node.args)
         if packages & libraries.JAX_PACKAGES and takes_arguments and node.name != "main":
@@ -114,15 +115,12 @@ def _required(arguments: ast.arguments) -> list[ast.arg]:
 
 def _unquoted(hint: ast.expr) -> ast.AST:
     if isinstance(hint, ast.Constant) and isinstance(hint.value, str):
-        try:
-            return ast.parse(hint.value, mode="eval")
-        except SyntaxError:
-            return hint
+        return syntax.expression(hint.value) or hint
     return hint
 
 
 def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
-    for child in ast.iter_child_nodes(node):
+    for child in syntax.children(node):
         if not isinstance(child, Function | ast.ClassDef):
             yield child
             yield from _run_on_import(child)

@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import ast
+import codecs
 import importlib.util
 import itertools
 import linecache
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from jaxlint import limits
 from jaxlint.files import display_path
 from jaxlint.findings import Location
 from jaxlint.inputs import Inputs
+from jaxlint.limits import PastLimit
 from jaxlint.notebook import Notebook, read_notebook
 from jaxlint.record import Frame
-from jaxlint.source import syntax
+from jaxlint.source import newer_syntax, syntax
 from jaxlint.source.syntax import children as children
+from jaxlint.units import format_bytes
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_TOO_DEEP = f"its code is nested more than {limits.DEEPEST_NESTING:,} deep"
 _Node = TypeVar("_Node", bound=ast.AST)
 
 
@@ -29,29 +34,41 @@ class SourceFile:
     """If the file cannot be read or parsed, `problem` says why and the tree is empty."""
 
     def __init__(
-        self, path: Path, content: bytes | OSError, earlier: SourceFile | None = None
+        self,
+        path: Path,
+        content: bytes | OSError | PastLimit,
+        earlier: SourceFile | None = None,
+        parse: Callable[[str], ast.Module] = syntax.parse,
     ) -> None:
         """`earlier` is another text of the same file. Its tree may be taken apart for this one."""
-        self._indices: dict[ast.stmt, syntax.Index] = {}
-        self._by_type: dict[type, list[Any]] = {}
         self.path, self.content = path, content
         self.text = ""
         self.tree = ast.Module([], [])
-        self.problem: OSError | SyntaxError | None = None
+        self.problem: OSError | SyntaxError | PastLimit | None = None
         self.notebook: Notebook | None = None
+        self._indices: dict[ast.stmt, syntax.Index] = {}
+        self._by_type: dict[type, list[Any]] = {}
         try:
-            if isinstance(content, OSError):
+            if not isinstance(content, bytes):
                 raise content
-            if path.suffix.lower() == ".ipynb":
-                self.notebook = read_notebook(content)
+            if _is_notebook(path):
+                self.notebook = read_notebook(content, parse)
+                _check_size(len(self.notebook.text), limits.LARGEST_SOURCE, "its code")
                 self.text = self.notebook.text
             else:
                 self.text = _decode(content)
-            self.tree = (earlier and self._edited_from(earlier)) or syntax.parse(self.text)
-        except (OSError, SyntaxError) as error:
+            self.tree = (earlier and self._edited_from(earlier)) or parse(self.text)
+        except (OSError, SyntaxError, PastLimit) as error:
             self.problem = error
-        except (ValueError, RecursionError, MemoryError) as error:
-            self.problem = SyntaxError(str(error) or "the code is nested too deeply")
+        except ValueError as error:
+            self.problem = SyntaxError(str(error))
+        except (RecursionError, MemoryError):
+            self.problem = PastLimit(_TOO_DEEP)
+
+    def check_nesting(self) -> None:
+        """Refuse a tree that the analyses, which recurse, could not follow. This walks it."""
+        if any(self._index(s).depth > limits.DEEPEST_NESTING for s in self.tree.body):
+            self.problem = PastLimit(_TOO_DEEP)
 
     def _edited_from(self, earlier: SourceFile) -> ast.Module | None:
         indices = earlier._indices
@@ -217,8 +234,13 @@ class Sources:
         contents: Mapping[Path, bytes] | None = None,
         inputs: Inputs | None = None,
         parsed: dict[str, SourceFile] | None = None,
+        python_for: Callable[[Path], str | None] = lambda path: None,
     ) -> None:
-        """`contents` replace what is on disk. `parsed` carries trees from one run to the next."""
+        """`contents` replace what is on disk. `parsed` carries trees from one run to the next.
+
+        `python_for` names an interpreter to ask about a file that does not parse.
+        """
+        self._python_for = python_for
         self.inputs = inputs or Inputs()
         self._contents = {str(path): content for path, content in (contents or {}).items()}
         self._parsed = {} if parsed is None else parsed
@@ -229,8 +251,10 @@ class Sources:
         name = str(path)
         if name not in self._files:
             content, earlier = self.content(name), self._parsed.get(name)
-            is_same = earlier and earlier.content == content
-            source = earlier if earlier and is_same else SourceFile(Path(path), content, earlier)
+            if earlier and earlier.content == content:
+                source = earlier
+            else:
+                source = SourceFile(Path(path), content, earlier, partial(self._parse, Path(path)))
             self._files[name] = source
             if not source.problem:  # Half-typed text must not displace the last good tree.
                 self._parsed[name] = source
@@ -239,9 +263,24 @@ class Sources:
     def locate(self, frame: Frame) -> Location:
         return self[frame.path].locate(frame)
 
-    def content(self, path: str) -> bytes | OSError:
+    def _parse(self, path: Path, text: str) -> ast.Module:
         try:
-            return self._contents[path] if path in self._contents else self.inputs.read(path)
+            return syntax.parse(text)
+        except SyntaxError:
+            python = self._python_for(path)
+            if tree := python and newer_syntax.parse_with(python, text):
+                return tree
+            raise
+
+    def content(self, path: str) -> bytes | OSError | PastLimit:
+        limit = limits.LARGEST_NOTEBOOK if _is_notebook(path) else limits.LARGEST_SOURCE
+        try:
+            self.inputs.note(path)
+            given = self._contents.get(path)
+            _check_size(os.path.getsize(path) if given is None else len(given), limit, "it")
+            return self.inputs.read(path) if given is None else given
+        except PastLimit as error:
+            return error
         except OSError as error:
             # A cell of a running notebook has a file name, but its text is only in Python's cache.
             lines = None if os.path.exists(path) else linecache.getlines(path)
@@ -260,7 +299,18 @@ def last_name(node: ast.AST) -> str | None:
     return getattr(node, "attr", None) or getattr(node, "id", None)
 
 
+def _is_notebook(path: str | Path) -> bool:
+    return str(path).lower().endswith(".ipynb")
+
+
+def _check_size(size: int, limit: int, what: str) -> None:
+    if size > limit:
+        raise PastLimit(f"{what} is {format_bytes(size)}, and the limit is {format_bytes(limit)}")
+
+
 def _decode(content: bytes) -> str:
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise SyntaxError("the file is saved as UTF-16, which Python cannot read")
     try:
         return importlib.util.decode_source(content)
     except UnicodeDecodeError as error:

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 _LEAF_FIELDS = frozenset({"attr", "ctx", "id", "kind", "op", "ops", "type_comment"})
+_UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 _LEAVES = (ast.Name, ast.Constant)
 
 
@@ -27,6 +28,9 @@ class Index:
                 for child in children(node):
                     parents[child] = node
                     pending.append(child)
+        self.depth = 1
+        while node in parents:  # The last node is one of the deepest.
+            node, self.depth = parents[node], self.depth + 1
 
     def shift(self, lines: int) -> None:
         for kind, nodes in self.by_type.items():
@@ -71,6 +75,16 @@ def parse(text: str) -> ast.Module:
         return ast.parse(text)
 
 
+def expression(text: str) -> ast.expr | None:
+    """None if the text is not one."""
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return ast.parse(text.strip(), mode="eval").body
+    except _UNPARSABLE:
+        return None
+
+
 def common_ends(before: Sequence[str], after: Sequence[str]) -> tuple[int, int]:
     """How many lines are the same at the start, and how many more at the end."""
     shorter = min(len(before), len(after))
@@ -95,7 +109,7 @@ def parse_edited(
     end = len(after) if rest is None else starts[rest] - 1 + growth
     try:
         middle = parse("\n" * above + "\n".join(after[above:end]) + "\n" * (rest is not None))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except _UNPARSABLE:
         return None
     below = [] if rest is None else tree.body[rest:]
     for statement in below if growth else ():

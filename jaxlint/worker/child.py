@@ -15,6 +15,7 @@ from contextlib import AbstractContextManager, nullcontext
 from types import FrameType
 from typing import NoReturn
 
+from ..limits import DEEPEST_NESTING
 from ..record import Job, Outcome, encode
 from . import confinement
 from .confinement import overlay, refusals
@@ -38,8 +39,14 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
         with real_files():
             outcome.inputs = None if outcome.out_of_time else reads.signatures()
         text = encode(outcome).encode() + b"\n"
-        with finishing, open(channel, "wb", closefd=False) as file:
-            file.write(text)
+        with finishing:
+            kept = os.fstat(channel).st_size
+            try:
+                with open(channel, "wb", closefd=False) as file:
+                    file.write(text)
+            except OSError:
+                os.ftruncate(channel, kept)
+                exit_now(os.EX_IOERR)
 
     def finish(outcome: Outcome) -> NoReturn:
         with finishing:
@@ -88,6 +95,7 @@ def _detach(scratch: str) -> str:
     os.dup2(os.open(error_log, os.O_WRONLY | os.O_CREAT), 2)
     tempfile.tempdir = os.environ["TMPDIR"] = os.path.join(scratch, "tmp")
     sys.dont_write_bytecode = True
+    sys.setrecursionlimit(4 * DEEPEST_NESTING)  # The hooks add frames, and trees are compiled.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     _, ceiling = resource.getrlimit(resource.RLIMIT_FSIZE)
     if ceiling == resource.RLIM_INFINITY or ceiling > LARGEST_FILE:

@@ -196,4 +196,6 @@ def describe_end(status: int) -> str:
     if os.WIFSIGNALED(status):
         number = os.WTERMSIG(status)
         return f"the interpreter crashed ({signal.strsignal(number) or number})"
+    if os.WEXITSTATUS(status) == os.EX_IOERR:
+        return "its result could not be written; is the disk of the temporary folder full?"
     return f"it ended the interpreter abruptly, with status {os.WEXITSTATUS(status)}"

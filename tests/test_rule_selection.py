@@ -1,0 +1,76 @@
+"""Categories, and rules that other packages offer."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from jaxlint import registry
+from jaxlint.config import parse_settings
+
+DOCS = Path(__file__).resolve().parent.parent / "docs"
+RAISING = """
+from jaxlint.rule import Rule
+RULE = Rule("raising", "It raises", check=lambda context: 1 / 0)
+"""
+
+
+def rules_on(**table):
+    return set(filter(parse_settings(Path(), table).runs, registry.rule_names()))
+
+
+def test_categories_select_and_ignore():
+    rules = list(map(registry.load_rule, registry.rule_names()))
+    speed = {rule.name for rule in rules if rule.category == "speed"}
+    assert {"recompile", "host-sync"} <= speed
+    assert rules_on(select=["Speed"]) == speed
+    assert rules_on(select=["speed"], ignore=["recompile"]) == speed - {"recompile"}
+    assert rules_on(ignore=["speed"]) == rules_on() - speed
+    assert rules_on(select=["recompile", "memory"], ignore=["speed", "memory"]) == {"recompile"}
+    assert rules_on(select=list(registry.CATEGORIES)) == set(registry.rule_names())
+
+
+@pytest.fixture
+def with_rules(project, tmp_path):
+    def run(packages, *arguments):
+        info = tmp_path / "extra-1.dist-info"
+        info.mkdir(exist_ok=True)
+        (info / "METADATA").write_text("Name: extra\nVersion: 1\n")
+        offers = [f"{name} = offered_{n}" for n, name in enumerate(packages)]
+        (info / "entry_points.txt").write_text("\n".join(["[jaxlint.rules]", *offers]))
+        for n, code in enumerate(packages.values()):
+            (tmp_path / f"offered_{n}").mkdir(exist_ok=True)
+            (tmp_path / f"offered_{n}/__init__.py").write_text(code)
+        command = [sys.executable, "-m", "jaxlint", *arguments]
+        environment = {**os.environ, "PYTHONPATH": str(tmp_path)}
+        return subprocess.run(command, capture_output=True, text=True, env=environment)
+
+    return run
+
+
+def test_the_documented_rule_runs_beside_one_that_raises(project, with_rules):
+    code = re.search(r"```python\n(.*?)```", (DOCS / "writing-a-rule.md").read_text(), re.DOTALL)[1]
+    packages = {"large-sort": code, "raising": RAISING}
+    project.configure('thresholds.large-sort = { bytes = "4KiB" }')
+    project.script("jnp.sort(jnp.ones(1024))\njnp.sort(jnp.ones(8))")
+    done = with_rules(packages, "--python", sys.executable, "--output-format", "json")
+    report = json.loads(done.stdout)
+    assert [(f["rule"], f["line"], f["bytes"]) for f in report["findings"]] == [
+        ("large-sort", 4, 4096)
+    ]
+    assert "the rule raising failed (ZeroDivisionError" in report["files"][0]["reason"]
+    assert "A large array is sorted whole" in with_rules(packages, "explain", "large-sort").stdout
+
+
+@pytest.mark.parametrize(
+    ("packages", "message"),
+    [({"broken": "import absent"}, "cannot load the rule `broken`"), ({"speed": ""}, "is taken")],
+)
+def test_a_bad_offer_is_named(with_rules, packages, message):
+    done = with_rules(packages, "rules")
+    assert done.returncode == 2
+    assert message in done.stderr
