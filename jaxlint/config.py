@@ -72,6 +72,10 @@ class Settings:
         is_wanted = rule.on_by_default if self.select is None else rule.category in selected
         return is_wanted and rule.category not in self.ignore
 
+    def thresholds_of(self, rule: str) -> dict[str, int]:
+        defaults = {name: t.default for name, t in registry.load_rule(rule).thresholds.items()}
+        return {**defaults, **self.thresholds.get(rule, {})}
+
     def excludes(self, path: Path) -> bool:
         return self.exclude.match(self._relative(path))
 

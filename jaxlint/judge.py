@@ -135,9 +135,8 @@ def _run_rules(
     settings: Settings, verdict: Verdict, check: Callable[[Rule, dict[str, int]], Iterable[Hazard]]
 ) -> Iterator[tuple[Rule, Hazard]]:
     for rule in map(registry.load_rule, filter(settings.runs, registry.rule_names())):
-        defaults = {name: threshold.default for name, threshold in rule.thresholds.items()}
         try:
-            for hazard in check(rule, {**defaults, **settings.thresholds.get(rule.name, {})}):
+            for hazard in check(rule, settings.thresholds_of(rule.name)):
                 yield rule, hazard
         except Exception as error:
             verdict.failed_rules.append(f"the rule {rule.name} failed ({error!r})")

@@ -99,7 +99,6 @@ class Planner:
 
     def _job(self, source: SourceFile, declared: tuple[str, ...], modules: set[str]) -> Job | None:
         settings, is_test = self.settings, entry_points.is_test(source)
-        counts = settings.thresholds.get("unjitted-grad", {}).get("calls", 0)
         job = Job(
             str(source.path),
             str(settings.root),
@@ -114,7 +113,10 @@ class Planner:
             time_limit=settings.time_limit,
             memory_limit=settings.memory_limit,
             allow_unconfined=self.allow_unconfined,
-            gradients_to_count=max(Job.gradients_to_count, counts),
+            gradients_to_count=max(
+                Job.gradients_to_count, _count(settings, "unjitted-grad", "calls")
+            ),
+            reads_to_count=_count(settings, "host-sync", "reads"),
             contents={str(path): text.decode("latin-1") for path, text in self.contents.items()},
         )
         return job if job.as_script or declared or job.annotated or job.untraced else None
@@ -123,6 +125,13 @@ class Planner:
 def _runs(source: SourceFile, settings: Settings) -> bool:
     is_script = entry_points.is_script(source) and not entry_points.is_test(source)
     return is_script or source.path in settings.scripts
+
+
+def _count(settings: Settings, rule: str, threshold: str) -> int:
+    """How many of something a run has to show before a rule can speak."""
+    if not settings.runs(rule):
+        return 0
+    return settings.thresholds_of(rule)[threshold]
 
 
 def _nearest_to(library: Path) -> Callable[[Path], tuple[int, Path]]:

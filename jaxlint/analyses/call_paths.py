@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from jaxlint.analyses.repetition import calls_with_counts
+from jaxlint.analyses.repetition import own_calls, runs_of
 from jaxlint.source.callables import Callee, Expression, Resolver
 from jaxlint.source.file import SourceFile
 
@@ -54,7 +54,7 @@ class CallPaths:
             function = pending.pop()
             if function and function.node not in found:
                 found[function.node] = function
-                for call, _ in calls_with_counts(self.resolver, function):
+                for call in own_calls(function):
                     callee = self.resolver.resolve(function.at(call.func))
                     if callee and "unknown" not in callee.kinds:
                         pending.append(self.resolver.enter(callee, function.at(call)))
@@ -66,9 +66,7 @@ class CallPaths:
         if depth == 0 or seen.get(function.node, 0) >= count:
             return
         seen[function.node] = count
-        for call, times in calls_with_counts(self.resolver, function):
-            # Under a condition, a loop further out says nothing of how often it runs.
-            total = -times if times < 0 else count * times
+        for call in own_calls(function):
             called: ast.AST = call.func
             kind = self.resolver.kind_of(function.at(called))
             if kind == "launcher" and call.args:
@@ -77,10 +75,14 @@ class CallPaths:
             kinds = (
                 [k for k in callee.kinds if k not in ("checkpoint", "launcher")] if callee else []
             )
-            if kind == "pullback" or kinds[:1] == ["grad"]:
-                yield EagerGradient(function.at(call), total)
-            elif callee and not kinds and (inner := self.resolver.enter(callee, function.at(call))):
-                yield from self._walk(inner, total, seen, depth - 1)
+            is_gradient = kind == "pullback" or kinds[:1] == ["grad"]
+            inner = self.resolver.enter(callee, function.at(call)) if callee and not kinds else None
+            if is_gradient or inner:
+                total = runs_of(self.resolver, function, call).within(count)
+                if is_gradient:
+                    yield EagerGradient(function.at(call), total)
+                elif inner:
+                    yield from self._walk(inner, total, seen, depth - 1)
 
     def _host_functions(self, source: SourceFile) -> Iterator[ast.AST]:
         """Functions that nothing here calls, and whose loops report as they go: not jit's kind."""

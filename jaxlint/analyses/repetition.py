@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import math
 import operator
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from jaxlint.source.callables import Expression, Resolver
-from jaxlint.source.file import Function, last_name
+from jaxlint.source.file import last_name
+from jaxlint.source.syntax import DEFINITIONS, children, statements
 
 _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -18,23 +21,50 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Pow: math.pow,
 }
 _PASS_THROUGH = ("enumerate", "list", "reversed", "sorted", "tqdm", "zip")
+_BRANCHES = (ast.If, ast.IfExp, ast.Match, ast.ExceptHandler)
+_OPAQUE = frozenset({*DEFINITIONS, ast.Name, ast.Constant})
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
+class Runs(NamedTuple):
+    """How often a call runs for each run of its function, or of the condition that it is under."""
+
+    times: float = 1
+    is_conditional: bool = False
+
+    def within(self, outer: float) -> float:
+        """Under a condition, a loop further out says nothing of how often it runs."""
+        return self.times if self.is_conditional else self.times * outer
+
+
+def own_calls(function: Expression) -> list[ast.Call]:
+    """The calls in a function's own scope, in the order of the source."""
+    calls, pending = [], children(function.node)[::-1]
+    while pending:
+        node = pending.pop()
+        if type(node) is ast.Call:
+            calls.append(node)
+        if type(node) not in _OPAQUE:
+            pending += children(node)[::-1]
+    return calls
+
+
+def runs_of(resolver: Resolver, function: Expression, call: ast.Call) -> Runs:
+    count = 1.0
+    for child, node in itertools.pairwise([call, *function.source.enclosing(call)]):
+        if isinstance(node, _BRANCHES) and child is not getattr(node, "test", None):
+            return Runs(count, is_conditional=True)
+        if node is function.node:
+            break
+        count *= _times_within(resolver, function.at(node), child)
+    return Runs(count)
+
+
 def calls_with_counts(resolver: Resolver, function: Expression) -> Iterator[tuple[ast.Call, float]]:
-    """Each call in a function's own scope, and its runs for each run of the function.
-
-    The count is negative for a call under a condition, and then counts from that condition.
-    """
-
-    def visit(node: ast.AST, count: float) -> Iterator[tuple[ast.Call, float]]:
-        if isinstance(node, ast.Call):
-            yield node, count
-        for child in ast.iter_child_nodes(node):
-            if not isinstance(child, Function | ast.ClassDef):
-                yield from visit(child, _count_within(resolver, function.at(node), child, count))
-
-    return visit(function.node, 1)
+    """The count is negative for a call under a condition."""
+    for call in own_calls(function):
+        runs = runs_of(resolver, function, call)
+        yield call, -runs.times if runs.is_conditional else runs.times
 
 
 def number_value(resolver: Resolver, expression: Expression, depth: int = 8) -> float | None:
@@ -54,20 +84,15 @@ def number_value(resolver: Resolver, expression: Expression, depth: int = 8) -> 
     return None
 
 
-def _count_within(resolver: Resolver, parent: Expression, child: ast.AST, count: float) -> float:
+def _times_within(resolver: Resolver, parent: Expression, child: ast.AST) -> float:
     node = parent.node
-    if isinstance(node, ast.If | ast.IfExp | ast.Match | ast.ExceptHandler):
-        return count if child is getattr(node, "test", None) else -1
     if isinstance(node, ast.For | ast.While) and child in node.body:
         leaves = (ast.Break, ast.Return, ast.Continue)
-        if any(isinstance(inner, leaves) for inner in ast.walk(node)):
-            return count
-        return count * _turns(resolver, parent, node)
+        may_leave = any(isinstance(inner, leaves) for inner in statements(node))
+        return 1 if may_leave else _turns(resolver, parent, node)
     if isinstance(node, _COMPREHENSIONS) and not isinstance(child, ast.comprehension):
-        return count * math.prod(
-            1 if g.ifs else _turns(resolver, parent, g) for g in node.generators
-        )
-    return count
+        return math.prod(1 if g.ifs else _turns(resolver, parent, g) for g in node.generators)
+    return 1
 
 
 def _turns(

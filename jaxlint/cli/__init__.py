@@ -42,8 +42,9 @@ def run() -> NoReturn:
     except Exception as error:
         status = CANNOT_RUN
         terminal.tell("error", f"this is a fault in jaxlint, at {_place_of(error)}: {error!r}")
-    gc.freeze()  # Spares the interpreter a last search for garbage.
-    sys.exit(status)
+    with contextlib.suppress(OSError):
+        sys.stderr.flush()
+    os._exit(status)  # Freeing every tree and graph in turn would take a tenth of a short run.
 
 
 def _place_of(error: Exception) -> str:

@@ -28,6 +28,8 @@ class Job:
     allow_unconfined: bool = False
     # A loop of unknown length keeps running until it has shown this many eager gradients.
     gradients_to_count: int = 20
+    # One that reads a value after each step keeps running for this many turns.
+    reads_to_count: int = 0
     # Branches on made-up values, as "file:line", to take the other way this time.
     flipped: tuple[str, ...] = ()
     # What files hold for this run in place of what is on disk, by path. One character is one byte.

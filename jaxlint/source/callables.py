@@ -55,6 +55,7 @@ class Callee:
 class Resolver:
     def __init__(self, sources: Sources, root: Path) -> None:
         self._sources, self._root = sources, root
+        self._imports: dict[tuple[Path, str], Expression | None] = {}
 
     def resolve(self, expression: Expression, depth: int = DEEPEST) -> Callee | None:
         node = expression.node
@@ -102,9 +103,10 @@ class Resolver:
     def value_of(self, expression: Expression, name: ast.Name) -> Expression | None:
         """The one expression or definition that a name stands for."""
         source = expression.source
+        bound_in = flow.binding_scope(source, name)
         for scope in source.enclosing(name):
-            if isinstance(scope, Function | ast.Module):
-                if scope is flow.binding_scope(source, name):
+            if isinstance(scope, flow.SCOPES):
+                if scope is bound_in:
                     if values := flow.assigned_values(source, name):
                         return expression.at(values[0]) if len(values) == 1 else None
                     if name.id in flow.parameter_names(scope):
@@ -182,6 +184,11 @@ class Resolver:
     ) -> Expression | None:
         if not dotted or depth == 0 or dotted.partition(".")[0] in libraries.JAX_PACKAGES:
             return None
+        if (source.path, dotted) not in self._imports:
+            self._imports[source.path, dotted] = self._look_up(source, dotted, depth)
+        return self._imports[source.path, dotted]
+
+    def _look_up(self, source: SourceFile, dotted: str, depth: int) -> Expression | None:
         if path := find_module(self._sources, source, dotted, self._root):
             return Expression(self._sources[path], self._sources[path].tree)
         module, dot, name = dotted.rpartition(".")

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from weakref import WeakKeyDictionary
 
 from jaxlint.source.file import Function, SourceFile, last_name
-from jaxlint.source.syntax import children
+from jaxlint.source.syntax import statements
+
+SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 
 
 def binding_scope(source: SourceFile, name: ast.Name) -> ast.AST | None:
     """The function or module in which `name` is bound."""
     for scope in source.enclosing(name):
-        if isinstance(scope, Function | ast.Module) and (
+        if isinstance(scope, SCOPES) and (
             name.id in parameter_names(scope) or _assignments(scope, name.id)
         ):
             return scope
@@ -29,7 +30,7 @@ def assigned_values(source: SourceFile, name: ast.Name) -> list[ast.expr]:
     use = (name.lineno, name.col_offset)
     assignments = list(_assignments(scope, name.id))
     earlier = [(s, v) for s, v in assignments if (s.end_lineno or 0, s.end_col_offset or 0) <= use]
-    runs_later = next(s for s in source.enclosing(name) if isinstance(s, Function | ast.Module))
+    runs_later = next(s for s in source.enclosing(name) if isinstance(s, SCOPES))
     if runs_later is not scope:
         return [value for _, value in assignments]
     # An assignment in a block that also holds the use hides those before it.
@@ -76,12 +77,14 @@ def definitions(scope: ast.AST, name: str) -> list[ast.stmt]:
 
 def attribute_values(owner: ast.AST, name: str) -> list[ast.expr]:
     """What a module or a class body assigns to `name`, and its methods to `self.name`."""
-    values = [value for _, value in _assignments(owner, name)]
-    for node in ast.walk(owner) if isinstance(owner, ast.ClassDef) else ():
-        if isinstance(node, ast.Assign):
-            for target in node.targets:
-                values += [v for key, v in _unpacked(target, node.value) if key == f"self.{name}"]
-    return values
+    index = _index(owner)
+    if index.on_self is None:
+        index.on_self = {}
+        for node in statements(owner) if isinstance(owner, ast.ClassDef) else ():
+            if isinstance(node, ast.Assign):
+                for key, value in (pair for t in node.targets for pair in _unpacked(t, node.value)):
+                    index.on_self.setdefault(key, []).append(value)
+    return [value for _, value in _assignments(owner, name)] + index.on_self.get(f"self.{name}", [])
 
 
 def returns_of(function: ast.AST) -> list[ast.expr]:
@@ -107,10 +110,12 @@ def parameter_names(scope: ast.AST) -> list[str]:
     return [parameter.arg for parameter in listed if parameter]
 
 
-@dataclass
 class _Index:
-    assignments: dict[str, list[tuple[ast.stmt, ast.expr]]] = field(default_factory=dict)
-    definitions: dict[str, list[ast.stmt]] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self.assignments: dict[str, list[tuple[ast.stmt, ast.expr]]] = {}
+        self.definitions: dict[str, list[ast.stmt]] = {}
+        # What a class's methods assign, once that has been asked.
+        self.on_self: dict[str, list[ast.expr]] | None = None
 
 
 _indices: WeakKeyDictionary[ast.AST, _Index] = WeakKeyDictionary()
@@ -121,7 +126,8 @@ def _assignments(scope: ast.AST, name: str) -> list[tuple[ast.stmt, ast.expr]]:
 
 
 def _index(scope: ast.AST) -> _Index:
-    if scope not in _indices:
+    index = _indices.get(scope)
+    if index is None:
         index = _indices[scope] = _Index()
         for node in _in_scope(scope):
             if isinstance(node, ast.FunctionDef | ast.ClassDef):
@@ -130,7 +136,7 @@ def _index(scope: ast.AST) -> _Index:
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     for name, value in _unpacked(target, node.value):
                         index.assignments.setdefault(name, []).append((node, value))
-    return _indices[scope]
+    return index
 
 
 def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
@@ -150,8 +156,4 @@ def _unpacked(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr
 
 
 def _in_scope(node: ast.AST) -> Iterator[ast.AST]:
-    for child in children(node):
-        if not isinstance(child, ast.expr):
-            yield child
-            if not isinstance(child, Function | ast.ClassDef):
-                yield from _in_scope(child)
+    return iter(()) if isinstance(node, ast.expr) else statements(node, into_definitions=False)

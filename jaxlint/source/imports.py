@@ -49,13 +49,26 @@ def find_module(sources: Sources, importer: SourceFile, name: str, root: Path) -
     """The file for a dotted name, which is relative if it starts with dots."""
     tail = name.lstrip(".")
     level = len(name) - len(tail)
-    folders = [sources.package_root(importer.path), importer.path.parent, root, root / "src"]
-    for folder in importer.path.parents[level - 1 : level] if level else dict.fromkeys(folders):
-        module = os.path.join(folder, *filter(None, tail.split(".")))
-        for file in (os.path.join(module, "__init__.py"), module + ".py"):
-            if sources.inputs.is_file(file):
-                return Path(file)
+    path = importer.path
+    if level:
+        folders = tuple(map(str, path.parents[level - 1 : level]))
+    else:
+        folders = _search_path(sources.package_root(path), path, root)
+    parts = [part for part in tail.split(".") if part]
+    for folder in folders:
+        # Most names are other people's packages, and this one look rules them out.
+        top = os.sep.join([folder, *parts[:1]])
+        if sources.inputs.exists(top) or sources.inputs.exists(top + ".py"):
+            module = os.sep.join([folder, *parts])
+            for file in (f"{module}{os.sep}__init__.py", module + ".py"):
+                if sources.inputs.is_file(file):
+                    return Path(file)
     return None
+
+
+@functools.lru_cache(maxsize=256)
+def _search_path(package_root: Path, importer: Path, root: Path) -> tuple[str, ...]:
+    return tuple(map(str, dict.fromkeys([package_root, importer.parent, root, root / "src"])))
 
 
 @functools.cache

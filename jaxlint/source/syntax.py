@@ -11,6 +11,7 @@ from typing import Any
 
 _LEAF_FIELDS = frozenset({"attr", "ctx", "id", "kind", "op", "ops", "type_comment"})
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
+DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 _LEAVES = (ast.Name, ast.Constant)
 
 
@@ -53,13 +54,15 @@ def children(node: ast.AST) -> list[ast.AST]:
     return found
 
 
-def statements(node: ast.AST) -> Iterator[ast.AST]:
+def statements(node: ast.AST, into_definitions: bool = True) -> Iterator[ast.AST]:
     """Like `ast.walk`, but several times faster for passing over expressions."""
     for field in _block_fields(node._fields):
         for child in getattr(node, field):
             yield child
-            if _block_fields(child._fields):
-                yield from statements(child)
+            if _block_fields(child._fields) and (
+                into_definitions or type(child) not in DEFINITIONS
+            ):
+                yield from statements(child, into_definitions)
 
 
 def lines_of(statement: ast.stmt) -> range:
