@@ -4,6 +4,7 @@
   entry: jaxlint
   language: python
   types_or: [python, jupyter]
+  exclude_types: [gyp]
   require_serial: true
   minimum_pre_commit_version: "2.9.2"
 - id: jaxlint-no-exec
@@ -12,5 +13,6 @@
   entry: jaxlint --no-exec
   language: python
   types_or: [python, jupyter]
+  exclude_types: [gyp]
   require_serial: true
   minimum_pre_commit_version: "2.9.2"

@@ -57,8 +57,12 @@ def _listed_by_git(folder: Path) -> list[str]:
     if not any(os.path.exists(parent / ".git") for parent in (folder, *folder.parents)):
         return []
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
+    # git sets these for a hook, and they would point every folder at one repository.
+    environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
     try:
-        listing = subprocess.run(command, cwd=folder, capture_output=True, check=True).stdout
+        listing = subprocess.check_output(
+            command, cwd=folder, env=environment, stderr=subprocess.DEVNULL
+        )
     except (OSError, subprocess.CalledProcessError):
         return []
     return [name for name in os.fsdecode(listing).split("\0") if name not in ("", "./")]

@@ -38,7 +38,7 @@ class FilePlan:
         if source.problem or not self.uses_jax:
             return False
         is_script = _runs(source, self.settings) and not entry_points.only_defines(source)
-        return not is_script and not entry_points.is_test(source)
+        return not is_script and not source.is_test
 
 
 @dataclass(frozen=True)
@@ -91,14 +91,14 @@ class Planner:
         )
         if "jaxtyping" in modules and any(n.endswith(".Array") for n in source.aliases.values()):
             uses_jax = True
-        if uses_jax:
+        if uses_jax and not source.is_test:
             source.check_nesting()
         runnable = uses_jax and not source.problem
         make_job = functools.partial(self._job, source, declared, modules) if runnable else None
         return FilePlan(source, settings, uses_jax, directives.problems, make_job)
 
     def _job(self, source: SourceFile, declared: tuple[str, ...], modules: set[str]) -> Job | None:
-        settings, is_test = self.settings, entry_points.is_test(source)
+        settings, is_test = self.settings, source.is_test
         job = Job(
             str(source.path),
             str(settings.root),
@@ -123,7 +123,7 @@ class Planner:
 
 
 def _runs(source: SourceFile, settings: Settings) -> bool:
-    is_script = entry_points.is_script(source) and not entry_points.is_test(source)
+    is_script = not source.is_test and entry_points.is_script(source)
     return is_script or source.path in settings.scripts
 
 

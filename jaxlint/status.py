@@ -63,7 +63,7 @@ def result_without_run(plan: FilePlan, why_not_run: str | None) -> FileResult:
         return FileResult(path, "skipped", "it does not use JAX")
     if why_not_run:
         return FileResult(path, "source-only", why_not_run)
-    if entry_points.is_test(source):
+    if source.is_test:
         return FileResult(path, "source-only", "tests are linted by `pytest --jaxlint`")
     if not entry_points.functions_defined(source):
         return FileResult(path, "skipped", "it runs no JAX operation and defines no function")

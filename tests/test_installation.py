@@ -31,7 +31,7 @@ def repository(tmp_path_factory):
     folder = tmp_path_factory.mktemp("repository")
     for name in ("jaxlint", "rules"):
         shutil.copytree(CHECKOUT / name, folder / name)
-    for name in ("pyproject.toml", "README.md", ".gitignore", ".pre-commit-hooks.yaml"):
+    for name in ("pyproject.toml", "README.md", "LICENSE", ".gitignore", ".pre-commit-hooks.yaml"):
         shutil.copy(CHECKOUT / name, folder)
     for arguments in (["init"], ["add", "."], ["commit", "-m", "All"]):
         run(*GIT, *arguments, cwd=folder)

@@ -22,7 +22,6 @@ from jaxlint.plan import FilePlan
 from jaxlint.record import Outcome, Record, Variation
 from jaxlint.review import Review, Verdict
 from jaxlint.runner.interpreter import is_last_resort
-from jaxlint.source import entry_points
 from jaxlint.source.file import SourceFile
 
 if TYPE_CHECKING:
@@ -130,7 +129,7 @@ class Run:
         self._sources_checked = True
         files: defaultdict[Settings, list[SourceFile]] = defaultdict(list)
         for plan in self._survey.plans + self._survey.entry_points:
-            if plan.uses_jax and not plan.source.problem and not entry_points.is_test(plan.source):
+            if plan.uses_jax and not plan.source.problem and not plan.source.is_test:
                 files[plan.settings].append(plan.source)
         for settings, project_files in files.items():
             verdict = self._judge.of_sources(project_files, settings)

@@ -26,7 +26,11 @@ def choose_interpreter(requested: str | None, root: Path) -> str:
 
 def is_last_resort(requested: str | None, root: Path) -> bool:
     """Whether nothing points to an environment of the project's."""
-    return not requested and not any(_environments(root))
+    if requested or any(_environments(root)):
+        return False
+    # Under pre-commit, only PATH still shows which environment the user had activated.
+    home = Path(choose_interpreter(None, root)).parent.parent
+    return _is_pre_commits(home) or not (home / "pyvenv.cfg").exists()
 
 
 def _environments(root: Path) -> Iterator[str | None]:

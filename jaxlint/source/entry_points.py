@@ -3,24 +3,15 @@
 from __future__ import annotations
 
 import ast
-import fnmatch
 from collections.abc import Iterator
 
 from jaxlint import libraries
 from jaxlint.source import syntax
 from jaxlint.source.file import Function, SourceFile
 
-_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
-
 
 def is_test(source: SourceFile) -> bool:
-    named_so = any(fnmatch.fnmatch(source.path.name, pattern) for pattern in _TEST_FILES)
-    has_tests = any(
-        isinstance(node, ast.FunctionDef) and node.name.startswith(("test", "pytest_"))
-        for statement in source.tree.body
-        for node in (statement.body if isinstance(statement, ast.ClassDef) else [statement])
-    )
-    return named_so and (has_tests or source.path.name == "conftest.py")
+    return source.is_test
 
 
 def has_main_guard(source: SourceFile) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import codecs
+import fnmatch
 import importlib.util
 import itertools
 import linecache
@@ -26,6 +27,7 @@ from jaxlint.source.syntax import children as children
 from jaxlint.units import format_bytes
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
 _TOO_DEEP = f"its code is nested more than {limits.DEEPEST_NESTING:,} deep"
 _Node = TypeVar("_Node", bound=ast.AST)
 
@@ -43,7 +45,8 @@ class SourceFile:
         """`earlier` is another text of the same file. Its tree may be taken apart for this one."""
         self.path, self.content = path, content
         self.text = ""
-        self.tree = ast.Module([], [])
+        self._tree: ast.Module | None = ast.Module([], [])
+        self._parse = parse
         self.problem: OSError | SyntaxError | PastLimit | None = None
         self.notebook: Notebook | None = None
         self._indices: dict[ast.stmt, syntax.Index] = {}
@@ -57,13 +60,35 @@ class SourceFile:
                 self.text = self.notebook.text
             else:
                 self.text = _decode(content)
-            self.tree = (earlier and self._edited_from(earlier)) or parse(self.text)
+            self._tree = (earlier and self._edited_from(earlier)) or parse(self.text)
         except (OSError, SyntaxError, PastLimit) as error:
             self.problem = error
         except ValueError as error:
             self.problem = SyntaxError(str(error))
         except (RecursionError, MemoryError):
             self.problem = PastLimit(_TOO_DEEP)
+
+    @property
+    def tree(self) -> ast.Module:
+        if self._tree is None:
+            self._tree = self._parse(self.text)
+        return self._tree
+
+    def shed_tree(self) -> None:
+        """Free a tree that may not be needed again, unless its nodes have been handed out."""
+        if not (self._indices or self.problem):
+            self._tree = None
+            vars(self).pop("_statements", None)
+
+    @cached_property
+    def is_test(self) -> bool:
+        if not any(fnmatch.fnmatch(self.path.name, pattern) for pattern in _TEST_FILES):
+            return False
+        return self.path.name == "conftest.py" or any(
+            isinstance(node, ast.FunctionDef) and node.name.startswith(("test", "pytest_"))
+            for statement in self.tree.body
+            for node in (statement.body if isinstance(statement, ast.ClassDef) else [statement])
+        )
 
     def check_nesting(self) -> None:
         """Refuse a tree that the analyses, which recurse, could not follow. This walks it."""

@@ -29,6 +29,8 @@ def jax_modules_reached(
             for file in imported_files(sources, sources[path], root):
                 importers[file].add(path)
                 pending.append(file)
+            if sources[path].is_test:  # Half of a large project, and not checked.
+                sources[path].shed_tree()
     pending = [path for path, modules in reached.items() if modules]
     while pending:
         path = pending.pop()
