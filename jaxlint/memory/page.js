@@ -21,6 +21,8 @@ function formatBytes(count) {
   return `${(count / 1024 ** power).toFixed(power ? 1 : 0)} ${units[power]}`;
 }
 
+const withoutFolders = (text) => text.replace(/\S*\//, "");
+
 const totalAt = (section, point) =>
   Object.values(section.roles).reduce((sum, sizes) => sum + sizes[point], 0);
 
@@ -101,7 +103,7 @@ function bufferRow(buffer) {
     buffer.type,
     html("span", { class: `key ${buffer.role}` }, buffer.role),
     buffer.name,
-    data.places[buffer.place]?.label ?? "",
+    withoutFolders(data.places[buffer.place]?.label ?? ""),
   ];
   const row = html("tr", { tabindex: 0, title: buffer.name }, ...cells.map((cell) => html("td", {}, cell)));
   row.onclick = row.onfocus = () => {
@@ -150,7 +152,7 @@ const navigation = byId("sections");
 for (const file of data.files) {
   navigation.append(html("h3", {}, file.path), ...file.notes.map((note) => html("p", {}, note)));
   for (const section of file.sections) {
-    const button = html("button", {}, html("strong", {}, section.total), section.title);
+    const button = html("button", {}, html("strong", {}, section.total), withoutFolders(section.title));
     button.onclick = () => {
       markCurrent(navigation, button);
       chooseSection(section);

@@ -7,8 +7,8 @@ from jaxlint.memory.model import FileReport, Section
 from jaxlint.units import format_bytes
 
 NOT_A_GPU = (
-    "Compiled figures are for the CPU, with checkpoints kept. A GPU or TPU has the same "
-    "arguments, results and stacked residuals, but its temporaries can differ."
+    "Compiled figures are for the CPU, with checkpoints kept and no library fusion. A GPU or "
+    "TPU has the same arguments, results and stacked residuals, but its temporaries can differ."
 )
 
 

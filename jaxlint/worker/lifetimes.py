@@ -27,8 +27,10 @@ class LifetimeWatcher:
     def notice(self, dispatch: Dispatch) -> None:
         args, results = dispatch.args, dispatch.results
         if dispatch.primitive.name in _MOVES:
-            for source, moved in zip(args, results, strict=False):
-                if _is_array(source) and _bytes_on_device(source) == _bytes_on_device(moved):
+            for variable, source, moved in zip(dispatch.event.inputs, args, results, strict=False):
+                if not _is_array(source):  # It stays on the host.
+                    self._sizes.append((variable, 0))
+                elif _bytes_on_device(source) == _bytes_on_device(moved):
                     self._owners[moved.jaxlint_variable] = source
         for array in filter(_is_array, (*args, *results)):
             self._watch(array)

@@ -19,7 +19,7 @@ def advise(
         footprint.total * trials.LEAST_SAVING, footprint.total - budget
     )
     tried = None
-    if rerun and may_gain and not footprint.is_estimate and footprint.compiled:
+    if rerun and may_gain and not footprint.is_estimate:
         tried = try_on_peak(graph, sources, rerun, footprint)
     if winner := trials.best(tried or (), budget):
         still = ", which is still over" * (winner.after > budget)

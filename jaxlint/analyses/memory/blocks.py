@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from jaxlint.analyses.memory.flops import times_run
@@ -25,12 +25,13 @@ class Block:
     at: Frame
     nbytes: int = 0
     libraries: set[str] = field(default_factory=set)
-    # How often each equation in it occurs.
-    counts: Counter[tuple[tuple[Frame, ...], str]] = field(default_factory=Counter)
+    # How often each equation outside its own loops occurs, by how many calls deep it is.
+    counts: defaultdict[int, Counter[Hashable]] = field(default_factory=lambda: defaultdict(Counter))
 
     @property
     def repeats(self) -> int:
-        return statistics.mode(self.counts.values())
+        """Roughly how many times it runs."""
+        return statistics.mode(self.counts[min(self.counts)].values()) if self.counts else 1
 
 
 def promising_blocks(
@@ -38,23 +39,27 @@ def promising_blocks(
 ) -> list[Block]:
     """The blocks of a gradient's `ops`, best first. `outside` is the stack that takes it."""
     blocks: dict[CheckpointedBlock, Block] = {}
-    around: defaultdict[Frame, list[Block]] = defaultdict(list)
+    around: dict[Frame, list[Block]] = {}
     everything = 1
     for op in ops:
         if op.backward or op.scopes or not graph.is_live(op):
             continue
         nbytes = times_run(op) * sum(value.type.nbytes for value in op.outputs)
         everything += nbytes
-        depths: dict[Block, int] = {}
-        for depth, frame in enumerate(op.frames):
-            if frame not in around and frame not in outside:
+        inside = [frame for frame in op.frames if frame not in outside]
+        seen: list[Block] = []
+        for depth, frame in enumerate(inside):
+            if frame not in around:
                 found = _blocks_around(sources, frame)
                 around[frame] = [blocks.setdefault(block.change, block) for block in found]
-            depths.update(dict.fromkeys(around[frame], depth))
-        for block, depth in depths.items():
-            block.nbytes += nbytes
-            block.libraries.update(op.libraries)
-            block.counts[op.frames[: depth + 1], op.primitive] += 1
+            for block in around[frame]:
+                is_whole_function = frame is inside[-1] and not block.change.is_loop
+                if block not in seen and not is_whole_function:
+                    block.nbytes += nbytes
+                    block.libraries.update(op.libraries)
+                    if not any(inner.change.is_loop for inner in seen):
+                        block.counts[depth][op.frames[: depth + 1], op.primitive] += 1
+                    seen.append(block)
 
     def saving(block: Block) -> float:
         # A block's own residuals come back while it is recomputed.
@@ -63,17 +68,15 @@ def promising_blocks(
 
     kept: list[Block] = []
     for block in sorted(blocks.values(), key=lambda block: block.change.is_loop):
-        if saving(block) > _ALIKE / 2 and not any(_are_alike(block, other) for other in kept):
+        if saving(block) > _ALIKE / 2 and not any(_is_like(block, other) for other in kept):
             kept.append(block)
     return sorted(kept, key=saving, reverse=True)
 
 
-def _are_alike(a: Block, b: Block) -> bool:
-    return (
-        a.repeats == b.repeats
-        and abs(a.nbytes - b.nbytes) < _ALIKE * b.nbytes
-        and (a.change.is_loop or a.nbytes == b.nbytes)
-    )
+def _is_like(block: Block, other: Block) -> bool:
+    """A function is easier to wrap than a loop that does little but call it."""
+    tolerance = _ALIKE * other.nbytes if block.change.is_loop else 0
+    return block.repeats == other.repeats and abs(block.nbytes - other.nbytes) <= tolerance
 
 
 def _blocks_around(sources: Sources, frame: Frame) -> Iterator[Block]:

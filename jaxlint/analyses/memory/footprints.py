@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from jaxlint.analyses.memory.eager_arrays import EagerArrays
-from jaxlint.analyses.memory.liveness import constants_of, program_timeline
+from jaxlint.analyses.memory.liveness import constants_of, interpreted_temporaries, program_timeline
 from jaxlint.analyses.memory.timeline import Buffer, Timeline
-from jaxlint.graph import Graph, Op
+from jaxlint.graph import Graph, Op, primitives
 from jaxlint.record import Call, Compiled, Differentiation, Entry, Frame, Initialisation
 
 _NOT_MEASURED = Compiled(0, failure="it was not compiled")
@@ -75,6 +75,9 @@ def footprints(graph: Graph) -> list[Footprint]:
     """In the order of the run. What ran more than once appears once, at its worst."""
     record = graph.record
     compiled = {event: seen for seen in record.observed(Compiled) for event in seen.events}
+    for op in graph.events if compiled else ():
+        if op.primitive in primitives.INTERPRETED and op.scopes:  # No compiler sees it whole.
+            compiled[op.event] = Compiled(op.event, temporaries=interpreted_temporaries(graph, op))
     starts = [entry.start for entry in record.entries] + [len(graph.events)]
     found: list[Footprint] = []
     for entry, (start, stop) in zip(record.entries, itertools.pairwise(starts), strict=True):
@@ -109,10 +112,8 @@ class _Entry:
     def footprints(self) -> Iterator[Footprint]:
         graph, arrays = self._graph, self._arrays
         worst: dict[Hashable, tuple[int, range]] = {}
-        ops = (graph.events[event] for event in self._events)
-        for _, group in itertools.groupby(ops, self._owner):
-            run = list(group)
-            events = range(run[0].event, run[-1].event + 1)
+        for events in self._spans():
+            run = graph.events[events.start : events.stop]
             if _is_program(graph, run[0]):
                 key: Hashable = (_bodies(graph, run[0]), self._compiled.get(events.start))
             else:
@@ -124,8 +125,18 @@ class _Entry:
             first = graph.events[events.start]
             yield self._program(first) if _is_program(graph, first) else self._stretch(events)
 
-    def _owner(self, op: Op) -> Op | Call | None:
-        return op if _is_program(self._graph, op) else _eager_call(op)
+    def _spans(self) -> list[range]:
+        """Each program, each eager gradient or `init`, and each run of other events."""
+        spans: list[tuple[Op | Call | None, range]] = []
+        for event in self._events:
+            op = self._graph.events[event]
+            owner = op if _is_program(self._graph, op) else _eager_call(op)
+            # The first cotangent is made between the two passes, and is part of neither.
+            if len(spans) > 1 and spans[-1][0] is None and spans[-2][0] is owner:
+                spans.pop()
+            start = spans.pop()[1].start if spans and spans[-1][0] is owner else event
+            spans.append((owner, range(start, event + 1)))
+        return [events for _, events in spans]
 
     def _stretch(self, events: range) -> Footprint:
         timeline = self._arrays.timeline(events)

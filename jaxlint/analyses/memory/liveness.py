@@ -69,6 +69,14 @@ def program_timeline(graph: Graph, event: Op, compiled: Compiled) -> Timeline:
     return min((program.timeline(fusion, needed) for fusion in _Fusion), key=error)
 
 
+def interpreted_temporaries(graph: Graph, event: Op) -> int:
+    """The most that a body needs besides its results, if each equation of it runs eagerly."""
+    timeline = _Program(graph, event, Compiled(0)).timeline(_Fusion.VIEWS_ONLY, math.inf)
+    results = sum(value.type.nbytes for value in event.outputs)
+    made = timeline.bytes_at_peak("temporaries") + timeline.bytes_at_peak("results")
+    return max(0, made - results)
+
+
 class _Program:
     """A program as one sequence of steps. The body of a loop or a branch appears once."""
 

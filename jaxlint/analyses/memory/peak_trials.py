@@ -48,7 +48,7 @@ def try_on_peak(
             changes.append((policy,))
     if not candidates:
         return []
-    is_measured = bool(footprint.compiled and not footprint.is_estimate)
+    is_measured = footprint.backend is not None
     runs = changes if is_measured else [*changes, ()]
     records = rerun([Variation(run, measure=True, focus=footprint.stack) for run in runs])
     graphs = [trials.graph_after(graph, record) for record in records]

@@ -13,8 +13,14 @@ from .access import private
 from .execution import real_execution, typeof
 from .jaxprs import embeds_constants, open_jaxpr
 
-# The CPU's compiler drops a checkpoint's barrier early, and then undoes the recomputation.
-_KEEP_CHECKPOINTS = {"xla_disable_hlo_passes": "cse_barrier_expander"}
+# Passes that only the CPU has, and that would give a wrong idea of any other backend.
+_DISABLED_PASSES = (
+    # It drops a checkpoint's barrier early, and the recomputation is then undone.
+    "cse_barrier_expander",
+    # These hand whole subgraphs to a library, whose buffers XLA does not count.
+    "dot-library-rewriter",
+    "library-rewriter",
+)
 
 
 def abstract(value: Any) -> Any:
@@ -57,7 +63,7 @@ def in_mesh(mesh: Any | None) -> Iterator[None]:
 
 
 def compile_lowered(lowered: Any) -> Any:
-    return lowered.compile(_KEEP_CHECKPOINTS)
+    return lowered.compile({"xla_disable_hlo_passes": ",".join(_DISABLED_PASSES)})
 
 
 def as_dispatch(closed: Any) -> tuple[Any, dict[str, Any]]:

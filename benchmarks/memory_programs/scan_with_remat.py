@@ -1,0 +1,14 @@
+import jax
+import jax.numpy as jnp
+
+
+@jax.checkpoint
+def advance(u, _):
+    return u + 0.01 * jnp.sin(u) * jnp.tanh(u), None
+
+
+def energy(u):
+    return jax.lax.scan(advance, u, length=1024)[0].sum()
+
+
+jax.block_until_ready(jax.jit(jax.grad(energy))(jnp.ones((512, 512))))
