@@ -6,7 +6,6 @@ import os
 import select
 import shutil
 import subprocess
-import sys
 
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 EXECUTABLE = next(filter(None, map(shutil.which, NAMES)), None)
@@ -15,7 +14,7 @@ FLAGS = (
     "--disable-background-networking --disable-component-update --disable-dev-shm-usage"
 ).split()
 # Chromium reads commands from descriptor 3, and answers on 4.
-LAUNCH = "import os, sys; os.dup2(0, 3); os.dup2(1, 4); os.dup2(2, 1); os.execv(sys.argv[1], sys.argv[1:])"
+LAUNCH = 'exec "$@" 3<&0 4>&1 >/dev/null'
 PATIENCE_SECONDS = 120
 
 
@@ -24,7 +23,7 @@ class Browser:
         # Its sandbox does not start as root, which is how containers run tests.
         flags = [*FLAGS, f"--user-data-dir={profile}", *["--no-sandbox"] * (os.getuid() == 0)]
         self._process = subprocess.Popen(
-            [sys.executable, "-c", LAUNCH, EXECUTABLE, *flags],
+            ["sh", "-c", LAUNCH, "sh", EXECUTABLE, *flags],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

@@ -79,6 +79,8 @@ class _File:
         self._budget = request.budget or plan.settings.memory_budget or None
         sizes = {**plan.job.sizes, **request.sizes}
         if request.fit:
+            if self._budget is None:
+                raise JaxlintError("--fit needs a budget: pass --budget, or set memory-budget")
             sizes.setdefault(request.fit, FIRST_SIZE_TO_TRY * request.multiple_of)
         devices = {"JAX_NUM_CPU_DEVICES": str(request.devices)} if request.devices else {}
         self.job = dataclasses.replace(
@@ -132,8 +134,7 @@ class _File:
 
     def _fit(self, name: str, record: Record) -> tuple[Fit, Record]:
         """Also makes the answer this file's size, and returns the record at it."""
-        if self._budget is None:
-            raise JaxlintError("--fit needs a budget: pass --budget, or set memory-budget")
+        assert self._budget is not None
         start = self.job.sizes[name]
         outcomes = {start: Outcome(record)}
 

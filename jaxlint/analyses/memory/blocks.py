@@ -9,7 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from jaxlint.analyses.memory.flops import times_run
-from jaxlint.graph import Graph, Op
+from jaxlint.graph import Op
 from jaxlint.record import CheckpointedBlock, Frame
 from jaxlint.source.file import Sources
 
@@ -26,7 +26,9 @@ class Block:
     nbytes: int = 0
     libraries: set[str] = field(default_factory=set)
     # How often each equation outside its own loops occurs, by how many calls deep it is.
-    counts: defaultdict[int, Counter[Hashable]] = field(default_factory=lambda: defaultdict(Counter))
+    counts: defaultdict[int, Counter[Hashable]] = field(
+        default_factory=lambda: defaultdict(Counter)
+    )
 
     @property
     def repeats(self) -> int:
@@ -35,14 +37,15 @@ class Block:
 
 
 def promising_blocks(
-    graph: Graph, sources: Sources, ops: Iterable[Op], outside: Collection[Frame]
+    sources: Sources, ops: Iterable[Op], outside: Collection[Frame]
 ) -> list[Block]:
     """The blocks of a gradient's `ops`, best first. `outside` is the stack that takes it."""
     blocks: dict[CheckpointedBlock, Block] = {}
     around: dict[Frame, list[Block]] = {}
     everything = 1
     for op in ops:
-        if op.backward or op.scopes or not graph.is_live(op):
+        # Dead code counts: under a checkpoint round everything, the forward pass may be dead.
+        if op.backward or op.scopes:
             continue
         nbytes = times_run(op) * sum(value.type.nbytes for value in op.outputs)
         everything += nbytes

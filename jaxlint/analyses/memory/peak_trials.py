@@ -74,7 +74,7 @@ def _blocks(graph: Graph, sources: Sources, ops: Sequence[Op]) -> Iterator[Candi
     stacks = {op: trials.gradient_stack(graph, op) for op in ops if op.calls}
     outside = {frame for stack in stacks.values() for frame in stack or ()}
     inside = [op for op, stack in stacks.items() if stack is not None]
-    blocks = promising_blocks(graph, sources, inside, outside)[:MOST_BLOCKS]
+    blocks = promising_blocks(sources, inside, outside)[:MOST_BLOCKS]
     has_matmuls = any(op.primitive == "dot_general" for op in inside)
     for block in blocks:
         what = f"each call of `{block.name}`"
