@@ -16,7 +16,7 @@ _ADDS_AXES = frozenset(
     "rearrange unsqueeze".split()
 )
 _TRANSPOSES = frozenset("T mT matrix_transpose moveaxis swapaxes transpose".split())
-_REDUCES = frozenset("dot einsum matmul ravel flatten squeeze".split())
+_REDUCES = frozenset("dot einsum matmul ravel flatten squeeze take_along_axis".split())
 
 
 def broadcast_shape(shapes: Sequence[Shape]) -> Shape:

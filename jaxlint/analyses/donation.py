@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlint.analyses.certainty import Moment, entry_of
 from jaxlint.analyses.lineage import arrays_read
@@ -13,8 +13,7 @@ from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import ArgumentRead
 
 
-@dataclass(frozen=True)
-class Read:
+class Read(NamedTuple):
     moment: Moment
     # None if Python did the reading, before the event of that position.
     event: Op | None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from jaxlint.analyses.certainty import Moment
 from jaxlint.analyses.replay import Replay, loop_parts
@@ -22,8 +22,7 @@ _COMPARISONS = frozenset({"eq", "ge", "gt", "le", "lt", "ne"})
 _KEEP_EXTREMES = primitives.LAYOUT | {"rev", "stop_gradient"}
 
 
-@dataclass(frozen=True)
-class Span:
+class Span(NamedTuple):
     """Some element is `low` and some is `high`, in some turn of the loops that it varies with."""
 
     low: int
@@ -36,13 +35,12 @@ class Span:
     wrapped_by: int = 0
 
 
-@dataclass(frozen=True)
-class Overrun:
+class Overrun(NamedTuple):
     op: Op
     moment: Moment
     axis: int
     length: int
-    index: int
+    position: int
 
 
 def overruns(graph: Graph) -> list[Overrun]:
@@ -170,7 +168,7 @@ def _wrapped(plain: Span, shifted: Span) -> Span | None:
     if length <= 0 or shifted.high - plain.high != length:
         return None
     low, high = (end + length * (end < 0) for end in (plain.low, plain.high))
-    return replace(plain, low=min(low, high), high=max(low, high), parts=(), wrapped_by=length)
+    return plain._replace(low=min(low, high), high=max(low, high), parts=(), wrapped_by=length)
 
 
 def _meet_in_every_way(op: Op, a: Span, b: Span) -> bool:

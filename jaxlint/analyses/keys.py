@@ -4,63 +4,69 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jaxlint.analyses.certainty import Moment
 from jaxlint.analyses.replay import Replay, loop_parts
 from jaxlint.graph import Graph, Op, Scope, Value, primitives
+from jaxlint.record import Differentiation
 
 _DRAWS = frozenset({"random_bits", "random_gamma"})
 _CONSUMERS = _DRAWS | {"random_split"}
 _UNCHANGED = (primitives.LAYOUT - {"transpose"}) | {"random_unwrap", "random_wrap", "stop_gradient"}
 
 
-@dataclass(eq=False, slots=True)
 class Known:
     """Two arrays with one of these hold the same values."""
 
-    # The array of keys that this is some of.
-    whole: Known | None = None
-    # The key that it stems from, and for that key, how often it was made from the same seed.
-    root: Known | None = None
-    seedings: int = 0
-    branch: Branch | None = None
-    number: float | None = None
-    uses: list[Use] = field(default_factory=list)
-    uses_of_parts: list[Use] = field(default_factory=list)
-    derived: dict[Hashable, Known] = field(default_factory=dict)
+    def __init__(self, root: Known | None = None, branch: Branch | None = None) -> None:
+        # The key that it stems from, and for that key, how often it was made from the same seed.
+        self.root, self.seedings = root, 0
+        self.branch = branch
+        # The array of keys that this is some of.
+        self.whole: Known | None = None
+        self.number: float | None = None
+        self.uses: list[Use] = []
+        self.uses_of_parts: list[Use] = []
+        self._derived: dict[Hashable, Known] = {}
 
-    def derive(self, how: Hashable, is_part: bool = False) -> Known:
-        if how not in self.derived:
-            branch = self.branch
-            if is_part and branch and branch.rows is None:
-                branch = branch._replace(rows=how)
-            self.derived[how] = Known(self if is_part else None, self.root, branch=branch)
-        return self.derived[how]
+    def folded(self, data: Hashable) -> Known:
+        if data not in self._derived:
+            branch = self.branch and self.branch._replace(folds=(*self.branch.folds, data))
+            self._derived[data] = Known(self.root, branch)
+        return self._derived[data]
+
+    def rows(self, axis: int, start: Hashable, size: int) -> Known:
+        rows, branch = (axis, start, size), self.branch
+        if rows not in self._derived:
+            if branch and branch.rows is None:
+                branch = branch._replace(rows=rows)
+            self._derived[rows] = Known(self.root, branch)
+            self._derived[rows].whole = self
+        return self._derived[rows]
 
 
 class Branch(NamedTuple):
-    """The latest split that a key stems from, and which of its keys. None stands for all."""
+    """The latest split that a key stems from, which of its keys, and what was folded in since."""
 
     split: Use
-    rows: Hashable
     before: Branch | None
+    # None stands for all of them.
+    rows: Hashable = None
+    folds: tuple[Hashable, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
-class Use:
+class Use(NamedTuple):
     op: Op
     moment: Moment
     draws: bool
     # The loops and `cond`s around it: which run of which equation, and the turn or branch.
     path: tuple[tuple[int, Op, int], ...]
-    # For a split, those of its keys that lead to a draw.
-    rows_drawn: set[Hashable] = field(default_factory=set)
+    # For a split, the rows that lead to a draw, by all that is folded in on the way.
+    rows_drawn: dict[tuple[Hashable, ...], set[Hashable]]
 
 
-@dataclass(frozen=True)
-class Reuse:
+class Reuse(NamedTuple):
     first: Use
     second: Use
     key: Known
@@ -84,9 +90,12 @@ def reuses(graph: Graph) -> list[Reuse]:
 
 
 def _has_an_effect(first: Use, second: Use) -> bool:
-    """Splitting again does no harm if other keys are taken from it, or nothing is drawn."""
-    ours, theirs = ({None} if use.draws else use.rows_drawn for use in (first, second))
-    return bool(ours and theirs) and (None in ours | theirs or not ours.isdisjoint(theirs))
+    """Splitting again does no harm unless the same one of its keys is drawn from again."""
+    if first.draws or second.draws:
+        return all(use.draws or use.rows_drawn for use in (first, second))
+    shared = first.rows_drawn.keys() & second.rows_drawn.keys()
+    pairs = ((first.rows_drawn[folds], second.rows_drawn[folds]) for folds in shared)
+    return any(None in ours | theirs or ours & theirs for ours, theirs in pairs)
 
 
 class _KeyReplay(Replay[Known]):
@@ -98,7 +107,11 @@ class _KeyReplay(Replay[Known]):
         self._runs = itertools.count()
         self._drawing: set[Op] = set()
         self._with_keys: set[Op] = set()
+        self._scans: dict[tuple[Op | None, Hashable], Op] = {}
         for op in graph.ops:
+            if op.primitive == "scan" and op.params["length"] > 1 and op.calls_of(Differentiation):
+                bodies = set(map(_function_of, op.scopes[0].ops)) - {None, _function_of(op)}
+                self._scans.update({(op.parent, body): op for body in bodies})
             if op.primitive.startswith("random_"):
                 self._with_keys.update((op, *op.enclosing()))
             if op.primitive in _DRAWS:
@@ -107,7 +120,7 @@ class _KeyReplay(Replay[Known]):
     def new(self, value: Value) -> Known:
         if value.bounds is None or value.bounds[0] != value.bounds[1]:
             return Known()
-        known = self._numbers.derive(value.bounds[0])
+        known = self._numbers.folded(value.bounds[0])
         known.number = value.bounds[0]
         return known
 
@@ -115,15 +128,14 @@ class _KeyReplay(Replay[Known]):
         name = op.primitive
         if name in _UNCHANGED:
             return operands
-        if name in _CONSUMERS or (
-            op in self._drawing and op.scopes[0].body.defined_by_jax and name == "jit"
-        ):
+        is_sampler = name == "jit" and op in self._drawing and op.scopes[0].body.defined_by_jax
+        if name in _CONSUMERS or is_sampler:
             return self._consume(op, operands)
         if name == "random_fold_in":
-            return [operands[0].derive(operands[1])]
+            return [operands[0].folded(operands[1])]
         if name == "random_seed":
             # Equal seeds in two places are a habit. Only a place that runs again is followed.
-            key = operands[0].derive(self.moment(op).frames)
+            key = operands[0].folded(self.moment(op).frames)
             key.root, key.seedings = key, key.seedings + 1
             return [key]
         if op.scopes:
@@ -132,22 +144,39 @@ class _KeyReplay(Replay[Known]):
         return self._parts(op, operands) if op.inputs and may_be_keys(op.inputs[0]) else []
 
     def _consume(self, op: Op, operands: list[Known]) -> list[Known]:
-        use = Use(op, self.moment(op), op.primitive != "random_split", self._path)
+        use = Use(op, self.moment(op), op.primitive != "random_split", self._path, {})
         # A backward pass draws again on purpose, and the compiler removes a draw that is not used.
         if not op.backward and not op.recomputed and self.graph.is_live(op):
             for value, key in zip(op.inputs, operands, strict=True):
                 if may_be_keys(value):
                     self._note(use, key)
+                    self._note_if_hoisted(use, key)
         # Each split gives new keys here, so that a key that is split twice is one finding.
-        parent = operands[0]
-        return (
-            [] if use.draws else [Known(root=parent.root, branch=Branch(use, None, parent.branch))]
-        )
+        return [] if use.draws else [Known(operands[0].root, Branch(use, operands[0].branch))]
+
+    def _note_if_hoisted(self, use: Use, key: Known) -> None:
+        """Differentiation moves what is the same on every turn of a scan out of the scan."""
+        scan = self._scan_left_by(use.op) if use.draws else None
+        if scan:
+            branch = key.branch
+            while branch and self._scan_left_by(branch.split.op) is scan:
+                use, branch = branch.split, branch.before
+            run = next(self._runs)
+            first, second = (use._replace(path=((run, scan, turn),)) for turn in (0, 1))
+            self.found.append(Reuse(first, second, key))
+
+    def _scan_left_by(self, op: Op) -> Op | None:
+        return self._scans.get((op.parent, _function_of(op))) if self._scans else None
 
     def _note(self, use: Use, key: Known) -> None:
         branch = key.branch if use.draws else None
-        while branch and branch.rows not in branch.split.rows_drawn:
-            branch.split.rows_drawn.add(branch.rows)
+        folds: tuple[Hashable, ...] = ()
+        while branch:
+            folds = (*branch.folds, *folds)
+            rows = branch.split.rows_drawn.setdefault(folds, set())
+            if branch.rows in rows:
+                break
+            rows.add(branch.rows)
             branch = branch.before
         wholes: list[Known] = []
         while whole := (wholes[-1] if wholes else key).whole:
@@ -165,7 +194,7 @@ class _KeyReplay(Replay[Known]):
         whole, shape = operands[0], op.inputs[0].type.shape
         if op.primitive == "unstack":
             axis = op.params["axis"]
-            return [_rows(whole, axis, i, 1) for i in range(shape[axis])]
+            return [whole.rows(axis, i, 1) for i in range(shape[axis])]
         if op.primitive == "slice" and set(op.params["step"]) <= {1}:
             starts = op.params["start"]
         elif op.primitive == "dynamic_slice":
@@ -174,7 +203,7 @@ class _KeyReplay(Replay[Known]):
             return []
         sizes = zip(starts, op.outputs[0].type.shape, shape, strict=True)
         for axis, (start, size, length) in enumerate(sizes):
-            whole = whole if size == length else _rows(whole, axis, start, size)
+            whole = whole if size == length else whole.rows(axis, start, size)
         return [whole]
 
     def _enter_all(self, op: Op, operands: list[Known]) -> list[Known]:
@@ -187,7 +216,7 @@ class _KeyReplay(Replay[Known]):
         constants, carry, sequences = loop_parts(op, operands)
         # Two turns show whether one turn's key is the next one's too.
         for turn in range(min(op.params.get("length", 2), 2)):
-            rows = [_rows(sequence, 0, turn, 1) for sequence in sequences]
+            rows = [sequence.rows(0, turn, 1) for sequence in sequences]
             results = self._turn(run, op, turn, op.scopes[-1], [*constants, *carry, *rows])
             carry = results[: len(carry)]
         return carry
@@ -201,8 +230,12 @@ class _KeyReplay(Replay[Known]):
         return results
 
 
-def _rows(whole: Known, axis: int, start: Hashable, size: int) -> Known:
-    return whole.derive((axis, start, size), is_part=True)
+def _function_of(op: Op) -> Hashable:
+    """The function that was traced for an equation. It is the same after the equation is moved."""
+    own = [frame for frame in op.frames if op.parent is None or frame not in op.parent.frames]
+    if not own:
+        return None
+    return own[-1].path, own[-1].line if own[-1].function == "<lambda>" else own[-1].function
 
 
 def may_be_keys(value: Value) -> bool:

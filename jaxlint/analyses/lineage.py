@@ -21,19 +21,25 @@ class Lineage:
 
     def __init__(self, graph: Graph, followed: Iterable[int]) -> None:
         self._graph = graph
-        self._bits = {event: 1 << i for i, event in enumerate(set(followed))}
+        # The lowest bit stands for every event that takes a gradient.
+        self._bits = {event: 2 << i for i, event in enumerate(set(followed))}
+        differentiating = {op.event for op in graph.ops if op.backward}
+        self._gradients: list[int] = []
         # For each event, the followed ones that it is or is computed from.
         self._sources: list[int] = []
         for event in graph.events:
             sources = self._bits.get(event.event, 0)
+            if graph.first_run(event).event in differentiating:
+                self._gradients.append(event.event)
+                sources |= 1
             for value in arrays_read(graph, event):
                 if value.producer is not None:
                     sources |= self._sources[value.producer.event]
             self._sources.append(sources)
-        differentiating = {op.event for op in graph.ops if op.backward}
-        self._gradients = [
-            event.event for event in graph.events if graph.first_run(event).event in differentiating
-        ]
+
+    def is_trained(self, event: int) -> bool:
+        """Whether an event depends on a gradient."""
+        return bool(self._sources[event] & 1)
 
     def first_meeting(self, first: int, second: int) -> Op | None:
         """The first event that depends on both."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlint.graph import Graph, Op, Value, primitives
 
@@ -13,8 +13,7 @@ MOST_STEPS = 300
 _COMBINE = primitives.ELEMENTWISE | primitives.CONTRACTIONS | {"concatenate", "stack"}
 
 
-@dataclass(frozen=True)
-class Promotion:
+class Promotion(NamedTuple):
     op: Op
     half: Value
     wide: Value

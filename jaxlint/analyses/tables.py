@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from jaxlint.graph import Graph, Op, Value, primitives
+from jaxlint.record import Call
 
 MOST_STEPS = 200
 # These only make sense for an array whose rows and columns are different things.
@@ -15,38 +16,35 @@ _READ_AS_MATRIX = primitives.CONTRACTIONS | frozenset(
 )
 
 
-@dataclass
-class Fate:
-    """The equations that carry a table on, element by element."""
-
-    ops: set[Op] = field(default_factory=set)
-    is_used_as_matrix: bool = False
+class Fate(NamedTuple):
+    # The equations that take a table, or what is computed from it element by element.
+    ops: set[Op]
+    is_used_as_matrix: bool
 
 
 def fate_of(graph: Graph, table: Value) -> Fate:
-    fate, values = Fate(), [table]
+    ops: set[Op] = set()
+    values, is_matrix = [table], False
     for value in values:
         for op in graph.users(value):
-            if op.backward or op in fate.ops or len(fate.ops) > MOST_STEPS:
+            if op.backward or op in ops or len(ops) > MOST_STEPS:
                 continue
-            fate.ops.add(op)
-            fate.is_used_as_matrix |= op.primitive in _READ_AS_MATRIX
+            ops.add(op)
+            is_matrix |= op.primitive in _READ_AS_MATRIX and bool(op.outputs[0].type.shape)
             if op.primitive in primitives.ELEMENTWISE:
                 values += op.outputs
-                fate.is_used_as_matrix |= any(
-                    _is_own_table(graph, other)
-                    for other in op.inputs
-                    if other.type.shape == table.type.shape
-                )
-    return fate
+                full = (other for other in op.inputs if other.type.shape == table.type.shape)
+                is_matrix |= any(_is_own_table(graph, other) for other in full)
+    return Fate(ops, is_matrix)
 
 
-def shaper_of(graph: Graph, value: Value) -> Op | None:
-    """The equation that gave a value its shape, which element-wise ones have handed on."""
+def shaper_of(graph: Graph, value: Value, before: Call | None = None) -> Op | None:
+    """The equation that gave a value its shape, before a call gave it any more axes."""
     for _ in range(MOST_STEPS):
         value = graph.source(value)
         op = value.producer
-        if op and op.primitive == "transpose":  # Such as `vmap` adds, to put its axis first.
+        is_added = op and op.primitive in primitives.LAYOUT and before in op.calls
+        if op and (is_added or op.primitive == "transpose"):  # `vmap` transposes its results.
             value = op.inputs[0]
             continue
         if op is None or op.primitive not in primitives.ELEMENTWISE:

@@ -110,7 +110,9 @@ class Terms:
 
     def _parts(self, value: Value) -> list[Value]:
         op = value.producer
-        if (source := self._graph.source(value)) is not value:
+        source = self._graph.source(value)
+        # Under pytest, a program's operands are placeholders of no particular type.
+        if source is not value and source.type.dtype == value.type.dtype:
             return [source]
         if op is None or op.primitive not in _FOLLOWED:
             return []
@@ -176,18 +178,9 @@ class Element(NamedTuple):
 class Point:
     """Some terms are given values. What does not depend on them is finite, and not zero."""
 
-    def __init__(
-        self,
-        given: Mapping[Term, float],
-        elements: int,
-        inverted: bool = False,
-        on_diagonal: bool = False,
-    ) -> None:
-        """The values hold for one of so many `elements`. `inverted` picks other arbitrary ones.
-
-        A term does not say which element it is, so `x[:, None] - x` is zero only `on_diagonal`.
-        """
-        self._elements, self._inverted, self._on_diagonal = elements, inverted, on_diagonal
+    def __init__(self, given: Mapping[Term, float], elements: int, inverted: bool = False) -> None:
+        """The values hold for one of so many `elements`. `inverted` picks other arbitrary ones."""
+        self._elements, self._inverted = elements, inverted
         self._known = {term: Element(number, True) for term, number in given.items()}
 
     def truth(self, term: Term) -> bool | None:
@@ -208,10 +201,9 @@ class Point:
         parts = [self.at(operand, depth) for operand in term.operands]
         if term.kind in REDUCTIONS:
             # One element does not decide a sum over others, whose values are not the given ones.
-            is_exact = term.elements >= self._elements and not (
-                term.is_constant and parts[0].number
-            )
-            return parts[0] if is_exact else None
+            is_zero = term.is_constant and parts[0].number == 0
+            is_one_row = term.elements >= self._elements and not term.is_constant
+            return parts[0] if is_zero or is_one_row else None
         if term.kind == "select_n":
             is_known = parts[0].is_fixed and parts[0].number in range(len(parts) - 1)
             return parts[1 + int(parts[0].number)] if is_known else None
@@ -220,8 +212,8 @@ class Point:
             return Element(first, True) if parts[first].is_fixed else None
         if term.kind in LOGIC:
             return _logic(term.kind, parts) if term.is_boolean else None
-        if term.kind == "sub" and term.operands[0] is term.operands[1] and self._on_diagonal:
-            return Element(0.0, True)
+        if term.kind == "sub" and term.operands[0] is term.operands[1]:
+            return Element(0.0, True)  # As `x[:, None] - x` is, on its diagonal.
         numbers = [part.number for part in parts]
         pairs = list(zip(term.operands, parts, strict=True))
         is_fixed = term.is_constant or any(p.is_fixed and not t.is_constant for t, p in pairs)
@@ -233,7 +225,7 @@ class Point:
         except ValueError:
             number = math.nan
         except OverflowError:
-            return None
+            number = math.inf
         causes = (part.cause for part in parts if part.cause)
         return Element(number, is_fixed, None if math.isfinite(number) else next(causes, term))
 

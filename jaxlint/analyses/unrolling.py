@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from jaxlint.analyses.surroundings import Loop, is_in_header, loops_around
+from jaxlint.analyses.surroundings import Loop, is_in_header, loops_around, outwards
 from jaxlint.graph import Graph, Op, Scope
 from jaxlint.record import Frame
 from jaxlint.source.file import Sources
 
+# Layers times heads is no reason for a scan, so nested loops need this many times the turns.
+NESTED_FACTOR = 6
 # A loop, and the stack that called its function.
 _Key = tuple[Loop, tuple[Frame, ...]]
 
 
-@dataclass(frozen=True)
-class Unrolled:
+class Unrolled(NamedTuple):
     loop: Loop
     first: Op
     # The position, in the stack of `first`, of the function that holds the loop.
@@ -26,13 +28,13 @@ class Unrolled:
     equations: int
 
 
-@dataclass
 class _Run:
     """The equations of one execution of a loop."""
 
-    depth: int
-    ops: list[Op] = field(default_factory=list)
-    holds_a_finding: bool = False
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.ops: list[Op] = []
+        self.holds_a_finding = False
 
 
 def unrolled_loops(graph: Graph, sources: Sources, fewest_turns: int) -> Iterator[Unrolled]:
@@ -57,13 +59,22 @@ def _in_scope(sources: Sources, parent: Op, scope: Scope, fewest: int) -> Iterat
 
     def end(key: _Key) -> Iterator[Unrolled]:
         run = running.pop(key)
-        if not run.holds_a_finding and (found := _measure(key[0], run, fewest)):
+        found = None if run.holds_a_finding else _measure(sources, key[0], run, fewest)
+        if not (found or running or run.holds_a_finding):
+            # Short loops may add up within a short one.
+            sums = (_measure(sources, k[0], r, NESTED_FACTOR * fewest) for k, r in short.items())
+            found = next(filter(None, sums), None)
+        if found:
             for outer in running.values():
                 outer.holds_a_finding = True
             yield found
+        short.setdefault(key, _Run(run.depth)).ops += run.ops
+        if not running:
+            short.clear()
 
     # Outer loops began first, so in reverse the inner ones end first.
     running: dict[_Key, _Run] = {}
+    short: dict[_Key, _Run] = {}
     for op in scope.ops:
         if op.transposes == parent.transposes and op.has_own_frame:
             loops = loops_of(op.frames)
@@ -76,15 +87,25 @@ def _in_scope(sources: Sources, parent: Op, scope: Scope, fewest: int) -> Iterat
         yield from end(key)
 
 
-def _measure(loop: Loop, run: _Run, fewest: int) -> Unrolled | None:
+def _measure(sources: Sources, loop: Loop, run: _Run, fewest: int) -> Unrolled | None:
     if len(run.ops) < fewest:
         return None
-    steps = [(op.frames, op.primitive, *[value.type for value in op.outputs]) for op in run.ops]
+    steps = [(op.frames, op.primitive, tuple([v.type for v in op.outputs])) for op in run.ops]
     counts = Counter(steps)
-    # A step may occur several times in a turn, or only in the first. Most do so once in each.
-    turns = min((count for count in counts.values() if count > 1), default=0)
+    # A step may occur several times in a turn, or only in some. Most do so once in each.
+    repeats = {step: count for step, count in counts.items() if count > 1}
+    regular = [n for step, n in repeats.items() if not _is_conditional(sources, loop, step[0])]
+    turns = min(regular or repeats.values(), default=0)
     if turns < fewest:
         return None
     repeated = (op for op, step in zip(run.ops, steps, strict=True) if counts[step] > 1)
     equations = sum(1 + sum(1 for _ in op.nested()) for op in repeated)
     return Unrolled(loop, run.ops[0], run.depth, turns, equations)
+
+
+def _is_conditional(sources: Sources, loop: Loop, frames: tuple[Frame, ...]) -> bool:
+    """Whether there is an `if` between a loop and an equation."""
+    for node in (node for frame in frames for node in outwards(sources, frame)):
+        if node is loop or isinstance(node, ast.If | ast.IfExp):
+            return node is not loop
+    return False

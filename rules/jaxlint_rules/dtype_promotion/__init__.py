@@ -41,9 +41,15 @@ def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | Non
     is_asked_for = any(_NAMES_A_TYPE.search(_text(context, place)) for place in places)
     if any(step.primitive in primitives.CONTRACTIONS for step in onward):
         return None if is_asked_for and is_product else "matrix products"
+    made = context.graph.source(promotion.wide).producer
+    is_state = promotion.wide.type == op.outputs[0].type and made and made.event != op.event
+    if is_asked_for or (
+        is_state and is_users_program(context.graph, context.graph.events[op.event])
+    ):
+        return None  # Such as an accumulator, or the wide copy of the weights.
     values = (value for step in onward for value in step.outputs)
     wider = (value for value in values if value.type.nbytes > promotion.half.type.nbytes)
-    return "results" if not is_asked_for and any(_is_result(context, v) for v in wider) else None
+    return "results" if any(_is_result(context, v) for v in wider) else None
 
 
 def _sets_a_layers_type(source: SourceFile) -> bool:
@@ -62,9 +68,8 @@ def _is_result(context: Context, value: Value) -> bool:
     events = [
         copy.producer for copy in graph.copies(value) if copy.producer and copy.producer.eager
     ]
-    return any(is_users_program(graph, e) for e in events) or bool(
-        events and not graph.users(value)
-    )
+    is_unused = bool(events) and not graph.users(value)
+    return is_unused or any(is_users_program(graph, event) for event in events)
 
 
 def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:
@@ -81,6 +86,7 @@ def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:
         labels=tuple(label for label in labels if label.at != op.frames[0]),
         note="a NumPy scalar is not weakly typed, as a Python number is" if is_scalar else None,
         help=advice,
+        facts={"kind": "numpy-scalar"} if is_scalar else {},
     )
 
 

@@ -2,7 +2,8 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jaxlint.analyses.keys import Reuse, reuses
+from jaxlint.analyses.donation import parameter_of
+from jaxlint.analyses.keys import Reuse, may_be_keys, reuses
 from jaxlint.analyses.lineage import Lineage
 from jaxlint.analyses.surroundings import loops_around, quote, syntax_at
 from jaxlint.rule import Context, Frame, Hazard, Label, Rule
@@ -69,8 +70,17 @@ def _repeated_frame(context: Context, reuse: Reuse) -> Frame:
         repeating = (frame for frame in stack if (frame in outside) != is_one_program)
         looped = next((frame for frame in repeating if loops_around(context.sources, frame)), None)
         inside = list(stack[: stack.index(looped) + 1] if looped else stack[:1])
-    handed = (frame for frame in reversed(inside) if _key_argument(context, frame))
+    call = outside[:1] if _takes_a_key(context, reuse.second.moment.event) else ()
+    handed = (f for f in reversed(inside) if f in call or _key_argument(context, f))
     return next(handed, stack[0])
+
+
+def _takes_a_key(context: Context, position: int) -> bool:
+    """Whether a program has an argument that is a key, and not some state that holds one."""
+    event = context.graph.events[position]
+    names = [parameter_of(context.graph, event, i) for i in range(len(event.inputs))]
+    keys = (name for name, value in zip(names, event.inputs, strict=True) if may_be_keys(value))
+    return any(name and names.count(name) == 1 for name in keys)
 
 
 def _key_argument(context: Context, frame: Frame) -> ast.expr | None:

@@ -4,8 +4,8 @@ import ast
 
 from jaxlint.analyses.keys import Reuse, Use, may_be_keys
 from jaxlint.analyses.lineage import Lineage
-from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.surroundings import loops_around, outwards, statement_at, syntax_at
+from jaxlint.analyses.ownership import is_users, is_users_program
+from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
 from jaxlint.record import Initialisation
 from jaxlint.rule import Context, Frame, Op, Value
 from jaxlint.source.file import last_name
@@ -53,67 +53,62 @@ def _are_side_by_side(reuse: Reuse) -> bool:
 
 def _matters_across_events(context: Context, reuse: Reuse, lineage: Lineage) -> bool:
     first, second = reuse.first.moment.event, reuse.second.moment.event
+    trains = lineage.meet_in_a_gradient(first, second)
     if lineage.has_gradient_between(first, second):
-        # Otherwise it is an evaluation with fixed noise, or another run of an experiment.
-        return lineage.meet_in_a_gradient(first, second)
-    earlier, later = context.graph.events[first], context.graph.events[second]
-    meeting = lineage.first_meeting(first, second)
+        return trains  # If not, it is an evaluation with fixed noise, or another experiment.
+    graph, meeting = context.graph, lineage.first_meeting(first, second)
+    earlier, later = graph.events[first], graph.events[second]
     if meeting is later:
         return True
     if meeting is not None and meeting.params.get("name") in _COMPARISONS:
         return False
+    if is_users_program(graph, later) and graph.first_run(earlier) is graph.first_run(later):
+        changed = _changed_operands(earlier, later)
+        is_sweep = all(value.type.dtype[0] == "f" and not value.type.shape for value in changed)
+        if changed and (is_sweep or (lineage.is_trained(second) and not trains)):
+            return False
+    return meeting is not None or _is_used_on_the_host(context, reuse, earlier, later)
+
+
+def _is_used_on_the_host(context: Context, reuse: Reuse, earlier: Op, later: Op) -> bool:
+    """No array depends on both draws, so only the source can show that they belong together."""
+    sources = context.sources
     if parted := parting(reuse):
-        is_in_notebook = context.sources[parted[1].path].notebook is not None
+        if sources[parted[1].path].notebook or _are_compared(context, parted):
+            return False
         is_direct = parted == (reuse.first.moment.frames[0], reuse.second.moment.frames[0])
-        return meeting is not None or (is_direct and not is_in_notebook)
-    changed = _changed_operands(earlier, later)
-    is_sweep = all(value.type.dtype[0] == "f" and not value.type.shape for value in changed)
-    is_evaluation = lineage.has_gradient_between(0, first) and not lineage.meet_in_a_gradient(
-        first, second
-    )
-    if changed and (is_sweep or is_evaluation):
+        return is_direct or all(isinstance(statement_at(sources, f), ast.Assign) for f in parted)
+    looped = next((f for f in reuse.second.moment.frames if loops_around(sources, f)), None)
+    statement = statement_at(sources, looped) if looped else None
+    if looped and isinstance(statement, ast.Expr) and statement.value is syntax_at(sources, looped):
         return False
+    is_collected = looped and not isinstance(loops_around(sources, looped)[0], ast.For | ast.While)
     is_alike = [v.type for v in earlier.outputs] == [v.type for v in later.outputs]
-    is_used = not _is_dropped(context, reuse.second)
-    return meeting is not None or (is_alike and is_used and not reuse.is_reseeded)
+    return bool(is_alike or is_collected) and not reuse.is_reseeded
+
+
+def _are_compared(context: Context, places: tuple[Frame, Frame]) -> bool:
+    """Whether the two results are given names that a test of equality then takes."""
+    statements = [statement_at(context.sources, place) for place in places]
+    names = {ast.unparse(s.targets[0]) for s in statements if isinstance(s, ast.Assign)}
+    source = context.sources[places[1].path]
+    tests = source.calls_of(*_COMPARISONS, "assert_allclose", "assert_array_equal")
+    return any(names == set(map(ast.unparse, test.args[:2])) for test in tests)
 
 
 def _changed_operands(earlier: Op, later: Op) -> list[Value]:
     """Apart from keys, and from numbers that Python passes again."""
-    return [
-        b
-        for a, b in zip(earlier.inputs, later.inputs, strict=False)
-        if a is not b
-        and not may_be_keys(b)
-        and not (a.bounds == b.bounds and a.bounds and not b.type.shape)
-    ]
-
-
-def _is_dropped(context: Context, use: Use) -> bool:
-    """Whether a call that is handed the key is a statement by itself."""
-    for frame in use.moment.frames:
-        statement = statement_at(context.sources, frame)
-        is_bare = isinstance(statement, ast.Expr) and statement.value is syntax_at(
-            context.sources, frame
-        )
-        if loops_around(context.sources, frame):
-            return is_bare
-    return False
+    pairs = zip(earlier.inputs, later.inputs, strict=True)
+    others = [(a, b) for a, b in pairs if a is not b and not may_be_keys(b)]
+    return [b for a, b in others if b.type.shape or b.bounds is None or a.bounds != b.bounds]
 
 
 def _is_only_a_check(context: Context, use: Use) -> bool:
     """Whether the program's result is only waited for or asserted on, as in a timing or a test."""
     frames = context.graph.events[use.moment.event].frames
-    for node in list(outwards(context.sources, frames[0]))[1:] if frames else ():
-        if isinstance(node, ast.Assign):
-            return all(last_name(target) == "_" for target in node.targets)
-        if isinstance(node, ast.stmt):
-            called = (
-                last_name(node.value.func)
-                if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
-                else None
-            )
-            return isinstance(node, ast.Assert) or (called or "").startswith(
-                ("assert", "block_until_ready")
-            )
-    return False
+    statement = statement_at(context.sources, frames[0]) if frames else None
+    if isinstance(statement, ast.Assign):
+        return all(last_name(target) == "_" for target in statement.targets)
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        return (last_name(statement.value.func) or "").startswith(("assert", "block_until_ready"))
+    return isinstance(statement, ast.Assert)

@@ -1,9 +1,9 @@
 """What the source says about a call of a jitted step."""
 
 import ast
-from dataclasses import dataclass
+from typing import NamedTuple
 
-from jaxlint.analyses.surroundings import loops_around, syntax_at
+from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
 from jaxlint.rule import Context, Frame
 from jaxlint.source.callables import Expression, Resolver
 from jaxlint.source.file import Function, SourceFile, last_name
@@ -11,8 +11,7 @@ from jaxlint.source.file import Function, SourceFile, last_name
 _KEEPERS = frozenset({"append", "appendleft", "dict", "insert", "put"})
 
 
-@dataclass(frozen=True)
-class Jit:
+class Jit(NamedTuple):
     """The decorator or call that compiles a function, and the parameters that it sees."""
 
     at: Frame
@@ -35,21 +34,32 @@ def jit_of(context: Context, frame: Frame) -> Jit | None:
 
 
 def may_be_kept(context: Context, frame: Frame) -> bool:
-    """Whether the loop saves the state anywhere, if only on turns that the dry run did not see."""
+    """Whether the loop stores the state or reads the old one, if only on skipped turns."""
     source, call = context.sources[frame.path], syntax_at(context.sources, frame)
-    loops = loops_around(context.sources, frame)
-    if not loops or not isinstance(call, ast.Call):
+    loops, statement = loops_around(context.sources, frame), statement_at(context.sources, frame)
+    if not loops or not isinstance(call, ast.Call) or statement is None:
         return False
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    passed = {ast.unparse(a) for a in arguments if isinstance(a, ast.Name | ast.Attribute)}
-    return any(
-        ast.unparse(node) in passed and _is_stored(source, node, passed)
-        for node in ast.walk(loops[-1])
-        if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load)
-    )
+    state = _names([*call.args, *(keyword.value for keyword in call.keywords)])
+    uses: list[ast.expr] = source.nodes_in(loops[-1], ast.Name, ast.Attribute)
+    uses = [node for node in uses if not isinstance(getattr(node, "ctx", None), ast.Store)]
+    # In `new = step(old); ...; old = new`, both are the state, and `old` is stale in between.
+    for handover in source.nodes_in(loops[-1], ast.Assign):
+        stale = _names(handover.targets) & state
+        if stale and _names([handover.value]) & _names(getattr(statement, "targets", [])):
+            state |= _names([handover.value])
+            between = range((statement.end_lineno or 0) + 1, handover.lineno)
+            if any(use.lineno in between and ast.unparse(use) in stale for use in uses):
+                return True
+    holders = [call, *(use for use in uses if ast.unparse(use) in state)]
+    return any(_is_stored(source, node, state, node is call) for node in holders)
 
 
-def _is_stored(source: SourceFile, node: ast.AST, passed: set[str]) -> bool:
+def _names(nodes: list[ast.expr]) -> set[str]:
+    parts = (part for node in nodes for part in getattr(node, "elts", [node]))
+    return {ast.unparse(part) for part in parts if isinstance(part, ast.Name | ast.Attribute)}
+
+
+def _is_stored(source: SourceFile, node: ast.AST, state: set[str], is_result: bool) -> bool:
     for outer in source.enclosing(node):
         if isinstance(outer, ast.Attribute) and outer.attr != "params":
             return False
@@ -57,8 +67,8 @@ def _is_stored(source: SourceFile, node: ast.AST, passed: set[str]) -> bool:
             return last_name(outer.func) in _KEEPERS
         if isinstance(outer, ast.Assign):
             # Handing the state from one argument to another, as leapfrog does, keeps nothing.
-            targets = (e for target in outer.targets for e in getattr(target, "elts", [target]))
-            return not passed.issuperset(map(ast.unparse, targets))
+            is_indexed = any(isinstance(target, ast.Subscript) for target in outer.targets)
+            return is_indexed or not (is_result or _names(outer.targets) <= state)
         if not isinstance(outer, ast.Attribute | ast.Dict | ast.List | ast.Tuple | ast.keyword):
             return isinstance(outer, ast.Yield)
     return False

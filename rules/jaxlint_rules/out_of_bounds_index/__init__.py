@@ -28,7 +28,7 @@ def check(context: Context) -> Iterator[Hazard]:
             array = overrun.op.inputs[0].type
             is_write = overrun.op.primitive.startswith("scatter")
             yield Hazard(
-                f"index {overrun.index} is out of range for axis {overrun.axis} of {array}",
+                f"index {overrun.position} is out of range for axis {overrun.axis} of {array}",
                 at=at,
                 witness=overrun.moment,
                 note="JAX raises no error: "

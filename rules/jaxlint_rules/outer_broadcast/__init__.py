@@ -20,7 +20,7 @@ def check(context: Context) -> Iterator[Hazard]:
             continue
         shapes = [broadcast.shapes[i] for i in pair]
         operands = _operands(context, site, broadcast, pair)
-        if len(shapes[0]) == len(shapes[1]) or _is_spelled_out(context, site, crossing, operands):
+        if len(shapes[0]) == len(shapes[1]) or _is_meant(context, broadcast, crossing, operands):
             continue
         fate = fate_of(graph, crossing.outputs[0])
         if not fate.is_used_as_matrix and crossing not in covered and covered.isdisjoint(fate.ops):
@@ -34,9 +34,8 @@ def _crossing(context: Context, ops: list[Op]) -> Op | None:
     # A function that is not jitted, such as a density, tags only the step that adds an axis.
     onward = (user for op in forward for value in op.outputs for user in context.graph.users(value))
     for op in (*forward, *onward):
-        if op.primitive in primitives.ELEMENTWISE and crossed_pair(
-            [v.type.shape for v in op.inputs]
-        ):
+        shapes = [value.type.shape for value in op.inputs]
+        if op.primitive in primitives.ELEMENTWISE and crossed_pair(shapes):
             return op
     return None
 
@@ -59,27 +58,38 @@ def _operands(
     return [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
 
 
-def _is_spelled_out(context: Context, site: Site, crossing: Op, operands: list[ast.expr]) -> bool:
-    if not operands:
+def _is_meant(
+    context: Context, broadcast: Broadcast, crossing: Op, operands: list[ast.expr]
+) -> bool:
+    """Whether the column was given its unit axis in order to make this table."""
+    graph, site = context.graph, context.graph.site(broadcast.site)
+    if not operands or len(crossing.inputs) != 2:
         return True  # Only the source shows what was meant.
-    shapers = [shaper_of(context.graph, value) for value in crossing.inputs]
-    # The row gets its leading axis in this call, so the other operand is the column.
-    columns = [
-        op
-        for op in shapers
-        if op is None or op.calls != crossing.calls or op.frames != crossing.frames
-    ]
-    for op in columns:
-        if op and op.primitive in primitives.CONTRACTIONS:
-            return False  # The unit axis is a layer's one output, whatever was done to its input.
-        if (
-            op
-            and site.libraries
-            and op.frames == crossing.frames
-            and op.primitive in primitives.LAYOUT
-        ):
+    if broadcast in crossing.calls:
+        row_is_first = len(broadcast.shapes[0]) < len(broadcast.shapes[1])
+    else:
+        row_is_first = broadcast in getattr(crossing.inputs[0].producer, "calls", ())
+    ordered = crossing.inputs if row_is_first else crossing.inputs[::-1]
+    row, column = (shaper_of(graph, value, broadcast) for value in ordered)
+    if _is_product(column):
+        return False  # The unit axis is a layer's one output, whatever was done to its input.
+    if column is None and _is_product(row) and isinstance(operands[-row_is_first], ast.Name):
+        return False
+    if column and column.primitive in primitives.LAYOUT and column.frames:
+        is_written_here = column.frames[0].line == site.frames[0].line
+        if site.libraries and column.frames == site.frames:
+            return True
+        if _is_product(row) and not is_written_here:
+            # Predictions meet targets that were made a column, unless both are scores to be ranked.
+            return _is_product(shaper_of(graph, column.inputs[0]))
+        callers = [frame.function for frame in site.frames[1:2] if frame.function != "<module>"]
+        if column.frames[0].function in callers and column.frames[1:] == site.frames[2:]:
             return True
     return any(spells_out_axes(context.sources, node, site.frames, False) for node in operands)
+
+
+def _is_product(op: Op | None) -> bool:
+    return op is not None and op.primitive in primitives.CONTRACTIONS
 
 
 def _hazard(

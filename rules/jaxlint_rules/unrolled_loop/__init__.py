@@ -30,5 +30,5 @@ RULE = Rule(
     check=check,
     category="speed",
     on_by_default=False,
-    thresholds={"turns": Threshold(50, "count"), "equations": Threshold(200, "count")},
+    thresholds={"turns": Threshold(32, "count"), "equations": Threshold(200, "count")},
 )

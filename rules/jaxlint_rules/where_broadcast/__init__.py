@@ -3,7 +3,7 @@ import itertools
 from collections.abc import Iterator
 
 from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
-from jaxlint.analyses.fills import array_filled_like, fill_call
+from jaxlint.analyses.fills import array_filled_like, fill_call, fill_calls
 from jaxlint.analyses.sizes import takes_size_from_an_argument
 from jaxlint.record import Where
 from jaxlint.rule import (
@@ -35,8 +35,10 @@ def check(context: Context) -> Iterator[Hazard]:
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
     for source in context.paths.files:
-        for call in source.parents if "where" in source.text else ():
-            if isinstance(call, ast.Call) and source.qualified_name(call.func) == "jax.numpy.where":
+        for call in (
+            source.calls_of("where") if "where" in source.text and fill_calls(source) else ()
+        ):
+            if source.qualified_name(call.func) == "jax.numpy.where":
                 for fill, other in itertools.permutations(call.args[1:3], 2):
                     made = fill_call(source, fill)
                     # The other branch has that shape, so a scalar would broadcast to it.

@@ -34,7 +34,7 @@ def _is_backward_where(context: Context, op: Op) -> bool:
         op.primitive == "select_n"
         and op.backward
         and is_users(op)
-        and callee_at(context.sources, op.frames[0]) in ("where", "select")
+        and callee_at(context.sources, op.frames[0]) in ("nan_to_num", "select", "where")
     )
 
 

@@ -23,6 +23,11 @@ def loss(x, targets):
     return jnp.mean((x @ w - targets) ** 2)
 
 
+@jax.jit
+def descend(master):
+    return master - 0.1 * jax.grad(lambda w: (x @ w).sum())(master.astype(x.dtype))
+
+
 class Mixed(nn.Module):
     @nn.compact
     def __call__(self, x):
@@ -30,6 +35,7 @@ class Mixed(nn.Module):
         return nn.Dense(8, dtype=jnp.float32)(x)
 
 
+descend(jnp.ones(w.shape))
 half = stays_half(x)
 widened_on_purpose(x, jnp.zeros(x.shape, jnp.float32))
 loss(x, np.ones(x.shape))

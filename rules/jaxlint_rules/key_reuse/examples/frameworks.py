@@ -50,8 +50,8 @@ structure, stream = nnx.split(nnx.Dropout(0.5, rngs=nnx.Rngs(0)))
 network = hk.transform(lambda h: hk.dropout(hk.next_rng_key(), 0.5, h))
 twins = Twins(jax.random.key(0))
 pairs = {
-    "linen": train(linen_dropout, {"key": jax.random.key(1)}),
+    "linen": train(linen_dropout, {"key": jax.random.key(1), "rate": 0.5}),
     "nnx": train(nnx_dropout, stream),
-    "haiku": train(haiku_dropout, {"rng": jax.random.PRNGKey(2)}),
+    "haiku": train(haiku_dropout, {"rng": jax.random.PRNGKey(2), "rate": 0.5}),
     "equinox": (twins.query.weight, twins.value.weight),
 }

@@ -2,6 +2,7 @@ import flax.linen as nn
 import haiku as hk
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 from jax import lax, random
 
@@ -29,7 +30,7 @@ def loss(weights, key):
 
 @jax.jit
 def step(weights, key, count):
-    return weights - jax.grad(loss)(weights, random.fold_in(key, count)), count + 1
+    return weights - jax.grad(loss)(weights, random.fold_in(random.split(key)[0], count)), count + 1
 
 
 def train(key, evaluation_key):
@@ -84,6 +85,11 @@ for _ in range(3):
 key = random.key(10)
 for held_out in (weights + 1, weights + 2):
     print(jax.jit(loss)(held_out, key))
+
+key = random.key(13)
+eager = noise(key)
+compiled = jax.jit(noise)(key)
+np.testing.assert_allclose(eager, compiled)
 
 key = random.key(11)
 for _ in range(3):

@@ -56,6 +56,15 @@ def carried_unchanged(key):
     return lax.while_loop(lambda state: state[0] < 2, turn, (0, key, jnp.zeros((2, 4))))[2]
 
 
+def in_a_differentiated_scan(key):
+    def cell(weights, _):
+        _, subkey = random.split(key)  # finding
+        draw = noise(subkey)
+        return weights * draw, draw
+
+    return jax.vjp(lambda w: lax.scan(cell, w, length=2), jnp.ones(4), has_aux=True)[2]
+
+
 def under_vmap(key):
     def path(key):
         return random.normal(key, (4,)), random.normal(key, (4,))  # finding
@@ -101,6 +110,7 @@ pairs = {
     "never_advanced": never_advanced(random.PRNGKey(0)),
     "closed_over_by_scan": closed_over_by_scan(random.key(0)),
     "carried_unchanged": jax.jit(carried_unchanged)(random.PRNGKey(0)),
+    "in_a_differentiated_scan": jax.jit(in_a_differentiated_scan)(random.key(0)),
     "under_vmap": jax.jit(under_vmap)(random.PRNGKey(0)),
     "same_each_step": same_each_step(random.key(0)),
     "seeded_each_step": seeded_each_step(),

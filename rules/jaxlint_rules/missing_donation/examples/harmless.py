@@ -37,12 +37,34 @@ def best_kept(field):
     return best
 
 
+def convergence_checked(field):
+    step = jax.jit(smooth)
+    for turn in range(100):
+        new = step(field)
+        if turn == 50:
+            print(jnp.abs(new - field).max())
+        field = new
+
+
+def trajectory(field):
+    step, fields = jax.jit(smooth), [field]
+    for _ in range(100):
+        fields.append(step(fields[-1]))
+
+
 def small(field):
     step = jax.jit(smooth)
     for _ in range(100):
         field = step(field)
 
 
-for case in (donated, compared_with_the_start, history_kept, best_kept):
+for case in (
+    donated,
+    compared_with_the_start,
+    history_kept,
+    best_kept,
+    convergence_checked,
+    trajectory,
+):
     case(jnp.ones(SHAPE))
 small(jnp.ones((256, 256)))

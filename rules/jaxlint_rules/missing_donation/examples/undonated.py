@@ -18,6 +18,16 @@ field, source = jnp.zeros((WIDTH, WIDTH)), jnp.ones((WIDTH, WIDTH))
 for _ in range(100):
     field = advance(field, source)
 
+
+@jax.jit  # finding: 64MiB
+def leapfrog(previous, current):
+    return 2 * current - previous
+
+
+previous, current = jnp.zeros((WIDTH, WIDTH)), jnp.ones((WIDTH, WIDTH))
+for _ in range(100):
+    previous, current = current, leapfrog(previous, current)
+
 network = hk.without_apply_rng(hk.transform(lambda x: hk.Linear(WIDTH, with_bias=False)(x).sum()))
 
 

@@ -34,11 +34,21 @@ def accuracy(logits, y):
 
 def advantage(values, rewards):
     rewards -= values.max(axis=1, keepdims=True)  # finding
-    return rewards.sum()
+    return jnp.sum(rewards**2)
 
 
 def likelihood(weights, y):
     return norm.logpdf(y, x @ weights, 1.0).sum()  # finding
+
+
+def column_of_targets(weights, y):
+    y = y.reshape(-1, 1)
+    return jnp.abs(x @ weights - y).max()  # finding
+
+
+def chosen_actions(q, y):
+    chosen = jnp.take_along_axis(q, y.astype(int)[:, None], axis=1)
+    return jnp.mean((chosen - y) ** 2)  # finding
 
 
 def ensemble(weights, y):
@@ -56,6 +66,8 @@ losses = {
     "accuracy": lambda y: accuracy(x, y),
     "advantage": lambda y: advantage(x, y),
     "likelihood": lambda y: jax.jit(likelihood)(jnp.ones((1, 1)), y),
+    "column_of_targets": lambda y: column_of_targets(jnp.ones(1), y),
+    "chosen_actions": lambda y: jax.jit(chosen_actions)(x * jnp.arange(2), y),
     "ensemble": lambda y: jax.jit(ensemble)(jnp.ones((3, 1, 1)), y),
 }
 results = {name: loss(y) for name, loss in losses.items()}

@@ -29,12 +29,28 @@ def made_by_jax(a):
     return jnp.outer(a, a) + jnp.cov(a, a).sum() + jax.nn.one_hot(a, 8) + nn.make_causal_mask(a)
 
 
+def gaps(column, row):
+    return jnp.abs(column - row).mean()
+
+
+def made_by_the_caller(a):
+    column = a[:, None]
+    return gaps(column, a)
+
+
+def ranking(points):
+    scores = points @ points[0]
+    column = scores[:, None]
+    return jax.nn.softplus(column - scores).mean()
+
+
 def other_lengths(points):
     return points.sum(axis=1, keepdims=True) * points[0]
 
 
-for function in (spelled_out, by_vmap, made_by_jax):
+for function in (spelled_out, by_vmap, made_by_jax, made_by_the_caller):
     jax.jit(function)(a)
 squared_distances(points)
 other_lengths(points)
+ranking(points)
 jax.jit(kernel)(points[:, :1], a)

@@ -7,13 +7,23 @@ key = jax.random.key(0)
 
 
 def rollout(state, steps):
-    for _ in range(steps):  # finding
+    for step in range(steps):  # finding
         state = state + 0.01 * jnp.sin(state)
+        if step % 10 == 0:
+            state = state / 2
     return state.sum()
 
 
 def row_by_row(rows):
     return jnp.stack([jnp.tanh(row + 1).sum() for row in rows])  # finding
+
+
+def all_pairs(x):
+    totals = []
+    for a in x:
+        products = [a * b for b in x]  # finding
+        totals.append(jnp.stack(products).sum())
+    return totals
 
 
 def newton(x, steps):
@@ -43,6 +53,7 @@ def encode(cell, sequence):
 
 jax.jit(jax.grad(rollout), static_argnums=1)(jnp.ones(4), 70)
 jax.jit(jax.vmap(row_by_row))(jnp.ones((2, 70, 4)))
+jax.jit(all_pairs)(jnp.ones(16))
 jax.jit(newton, static_argnums=1)(1.0, 70)
 variables = Recurrent().init(key, jnp.ones((1, 4)))
 jax.jit(Recurrent().apply)(variables, jnp.ones((50, 4)))

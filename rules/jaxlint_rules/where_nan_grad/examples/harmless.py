@@ -22,7 +22,7 @@ def guarded_inputs(x):
 
 
 def always_finite(x):
-    elu = jnp.where(x > 0, x, jnp.expm1(x))
+    elu = jnp.where(x > 0, x, jnp.exp(x) - 1) + jnp.nan_to_num(jnp.tanh(x))
     huber = jnp.where(jnp.abs(x) < 1, x**2 / 2, jnp.abs(x) - 0.5)
     swish = jnp.where(x > 0, x / (1 + jnp.exp(-x)), 0.0)
     share = jnp.where(x > 0, x / x.sum(), 0.0)

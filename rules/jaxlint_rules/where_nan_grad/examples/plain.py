@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax
 
 x = jnp.linspace(0.0, 2.0, 5)
@@ -69,6 +70,19 @@ def pieces(x):
     return jnp.select([x <= 0, x < 1], [0.0 * x, jnp.sqrt(x)], x).sum()  # finding
 
 
+def softplus(x):
+    return jnp.where(x > 20, x, jnp.log1p(jnp.exp(x))).sum()  # finding
+
+
+def patched_afterwards(x):
+    shares = x / x.sum()
+    return jnp.where(jnp.isfinite(shares), shares, 0.0).sum()  # finding
+
+
+def missing_targets(w, targets):
+    return jnp.where(jnp.isnan(targets), 0.0, (w - targets) ** 2).sum()  # finding
+
+
 def scalar(x):
     return jnp.where(x > 0, jnp.log(x), 0.0)  # finding
 
@@ -86,10 +100,13 @@ gradients = {
     "direction": jax.jit(jax.grad(direction))(jnp.zeros(3)),
     "length_or_zero": jax.jit(jax.grad(length_or_zero))(jnp.zeros(3)),
     "repulsion": jax.jit(jax.grad(repulsion))(points),
-    "masked_mean": jax.jit(jax.grad(masked_mean))(x, x > 5),
+    "masked_mean": jax.jit(jax.grad(masked_mean))(x, 1.0 * (x > 5)),
     "root_of_magnitude": jax.jit(jax.grad(root_of_magnitude))(x),
     "floored_at_zero": jax.jit(jax.grad(floored_at_zero))(x),
     "legal_entropy": jax.jit(jax.grad(legal_entropy))(x, x > 1),
     "pieces": jax.jit(jax.grad(pieces))(x),
+    "softplus": jax.jit(jax.grad(softplus))(100 * x),
+    "patched_afterwards": jax.jit(jax.grad(patched_afterwards))(jnp.zeros(3)),
+    "missing_targets": jax.jit(jax.grad(missing_targets))(1.0, np.array([1.0, np.nan])),
     "scalar": jax.grad(scalar)(0.0),
 }
