@@ -8,11 +8,11 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.places import node_at
-from jaxlint.analyses.runs import Runs, loop_of, turns
+from jaxlint.analyses.runs import Runs, loop_of
+from jaxlint.analyses.surroundings import syntax_at
 from jaxlint.record import Differentiation, Equation, Frame, Interval, LoopCut, Record, Wait
 from jaxlint.source.file import Function, SourceFile, Sources, last_name
 
@@ -26,13 +26,12 @@ _PASSIVE = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class SteadyRead:
+class SteadyRead(NamedTuple):
     wait: Wait
     # The step whose result it first waits for.
     step: int
     # None if the loop's length is unknown.
-    count: int | None
+    times: int | None
 
 
 def steady_reads(record: Record, sources: Sources, fewest: int) -> Iterator[SteadyRead]:
@@ -59,7 +58,7 @@ def steady_reads(record: Record, sources: Sources, fewest: int) -> Iterator[Stea
             if is_frequent and not _is_cut_between(record, earlier, position):
                 around = runs.cuts_around_observation(position)
                 cuts = [cut for cut in around if _on_every_turn(sources, cut, frames)]
-                count += math.prod(map(turns, cuts))
+                count += math.prod(1 + (cut.skipped or 0) for cut in cuts)
                 is_known &= all(cut.skipped is not None for cut in cuts)
                 awaited.append(since[-1])
         if count + 1 >= fewest and awaited and events[awaited[0]].site not in covered:
@@ -101,11 +100,10 @@ def _on_every_turn(sources: Sources, cut: LoopCut, frames: Sequence[Frame]) -> b
     stored = {ast.unparse(n) for n in ast.walk(loop) if isinstance(getattr(n, "ctx", 0), ast.Store)}
     for frame in frames:
         source = sources[frame.path]
-        node = node_at(source, frame)
+        node = syntax_at(sources, frame)
         for child, parent in itertools.pairwise((node, *source.enclosing(node)) if node else ()):
             if parent is loop:
-                # A loop that tests a device value needs it, and may well end soon.
-                return child is not getattr(loop, "test", None)
+                return True
             if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
                 is_flag = isinstance(parent.test, ast.Name | ast.Attribute)
                 if not is_flag or ast.unparse(parent.test) in stored:
@@ -121,7 +119,7 @@ def _is_needed_on_host(sources: Sources, frames: Sequence[Frame]) -> bool:
     """Whether the value goes on to code that works with it, such as a simulator."""
     for frame in frames:
         source = sources[frame.path]
-        node = node_at(source, frame)
+        node = syntax_at(sources, frame)
         uses = set(_uses(source, node, depth=2)) if node else {"work"}
         if "return" not in uses or "work" in uses:
             return "work" in uses
@@ -134,7 +132,13 @@ def _uses(source: SourceFile, node: ast.AST, depth: int) -> Iterator[str]:
         is_index = isinstance(parent, ast.Subscript) and parent.slice is outer
         if isinstance(outer, ast.JoinedStr):
             return
-        if is_index or (isinstance(outer, ast.Call) and last_name(outer.func) not in _PASSIVE):
+        # A loop that tests the value in order to go on cannot do without it.
+        is_condition = isinstance(outer, ast.While)
+        if (
+            is_index
+            or is_condition
+            or (isinstance(outer, ast.Call) and last_name(outer.func) not in _PASSIVE)
+        ):
             yield "work"
         elif isinstance(outer, ast.Return | ast.Yield):
             yield "return"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.source import entry_points, flow
@@ -21,8 +21,7 @@ _ABOUT_TYPES = frozenset(
 )
 
 
-@dataclass(frozen=True)
-class Jitted:
+class Jitted(NamedTuple):
     source: SourceFile
     function: Function
     # The parameters that hold tracers at every call.

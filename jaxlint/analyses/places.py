@@ -1,30 +1,35 @@
-"""From the position that Python gives a running frame to the syntax there."""
+"""Places in the source that call for a reading of their own: tests, and notebooks' cells."""
 
 from __future__ import annotations
 
 import ast
+import re
+from collections.abc import Sequence
 
+from jaxlint.analyses.surroundings import statement_at, syntax_at
 from jaxlint.record import Frame
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import Sources
 
 
-def node_at(source: SourceFile, frame: Frame) -> ast.AST | None:
-    """The innermost expression or statement that holds a frame's position."""
-    start, end = (frame.line, frame.column), (frame.end_line, frame.end_column)
-    found = None
-    for node in source.parents:
-        if (
-            isinstance(node, ast.expr | ast.stmt)
-            and (node.lineno, node.col_offset) <= start
-            and end <= (node.end_lineno or 0, node.end_col_offset or 0)
-        ):
-            found = node
-    return found
-
-
-def narrowed(source: SourceFile, frame: Frame) -> Frame:
+def narrowed(sources: Sources, frame: Frame) -> Frame:
     """Some Pythons give a truth test the position of its whole statement."""
-    node = node_at(source, frame)
+    node = syntax_at(sources, frame)
     if isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
-        return source.frame_of(node.test)
+        return sources[frame.path].frame_of(node.test)
     return frame
+
+
+def is_shown_by_notebook(sources: Sources, frame: Frame) -> bool:
+    """Whether a cell evaluates this once, just to show what it gives."""
+    source = sources[frame.path]
+    statement = statement_at(sources, frame) if source.notebook else None
+    return isinstance(statement, ast.Expr) and source.parents[statement] is source.tree
+
+
+def is_compared_for_speed(sources: Sources, stack: Sequence[Frame]) -> bool:
+    """Whether a notebook sets this against something else with `%timeit`, and so shows its cost."""
+    notebook = sources[stack[-1].path].notebook
+    lines = [line for cell in notebook.cells for line in cell.written] if notebook else []
+    timed = [line for line in lines if line.lstrip().startswith("%timeit")]
+    called = set(re.findall(r"(\w+)\(", "\n".join(timed)))
+    return len(timed) > 1 and any(frame.function in called for frame in stack)

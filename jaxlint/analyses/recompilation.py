@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from jaxlint.analyses.runs import Runs
 from jaxlint.record import Compilation, Record
@@ -13,14 +13,13 @@ from jaxlint.record import Compilation, Record
 FEWEST_TO_EXTRAPOLATE = 4
 
 
-@dataclass(frozen=True)
-class Recompiled:
+class Recompiled(NamedTuple):
     """The calls of one function from one stack."""
 
     # The first of the compilations that have the commonest cause.
     typical: Compilation
     seen: int
-    # These two count the turns that the dry run skipped.
+    # These count the turns that the dry run skipped. `calls` has those from other stacks too.
     expected: int
     calls: int
     # Whether `expected` rests on a loop of unknown length.
@@ -38,14 +37,14 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
     groups: defaultdict[tuple[int, str], list[Compilation]] = defaultdict(list)
     for compilation in record.observed(Compilation):
         groups[key(compilation.event)].append(compilation)
-    repeated = {k: group for k, group in groups.items() if any(c.cause != "first" for c in group)}
+    repeated = [group for group in groups.values() if any(c.cause != "first" for c in group)]
     if not repeated:
         return
-    runs, calls = Runs(record), Counter[tuple[int, str]]()
+    runs, calls = Runs(record), Counter[tuple[int, ...]]()
     for position, event in enumerate(events):
-        if event.bodies and not event.transposes:
-            calls[key(position)] += runs.of_events[position]
-    for place, group in repeated.items():
+        if event.bodies:
+            calls[event.bodies] += runs.of_events[position]
+    for group in repeated:
         again = [compilation for compilation in group if compilation.cause != "first"]
         ((cause, _),) = Counter(c.cause for c in reversed(again)).most_common(1)
         extrapolated = again if len(group) >= FEWEST_TO_EXTRAPOLATE else []
@@ -53,7 +52,7 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
             typical=next(c for c in again if c.cause == cause),
             seen=len(group),
             expected=len(group) + sum(runs.of_events[c.event] - 1 for c in extrapolated),
-            calls=calls[place],
+            calls=sum(calls[events[compilation.event].bodies] for compilation in group),
             is_open_ended=any(
                 cut.skipped is None for c in extrapolated for cut in runs.cuts_around_event(c.event)
             ),

@@ -11,8 +11,8 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 from jaxlint.analyses.certainty import Moment
 from jaxlint.analyses.runs import Runs, loop_of, moment_of, turns
@@ -38,8 +38,7 @@ _MEANT_FOR_DISPATCH = re.compile(r"dispatch|enqueue|launch", re.IGNORECASE)
 _MEANT_FOR_COMPILING = re.compile(r"compil|warm|trac(e|ing)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Timer:
+class Timer(NamedTuple):
     """`events` were dispatched while it ran. The `done` are how many had finished, at each end."""
 
     start: Frame | None
@@ -52,8 +51,7 @@ class Timer:
     text: str
 
 
-@dataclass(frozen=True)
-class EarlyStop:
+class EarlyStop(NamedTuple):
     timer: Timer
     # The last piece of work that it does not wait for.
     pending: Equation
@@ -66,10 +64,14 @@ class Timers:
         self._costs: dict[int, int] = {}
 
     def early_stops(self) -> Iterator[EarlyStop]:
-        reported = set()
+        by_stack = defaultdict(list)
         for timer in (*self._clocks(), *self._magics()):
-            if timer.stop not in reported and (pending := self._mistimed(timer)):
-                reported.add(timer.stop)
+            by_stack[timer.stop, timer.witness.frames].append(timer)
+        for timers in by_stack.values():
+            early = [(timer, pending) for timer in timers if (pending := self._mistimed(timer))]
+            # The first turn of a loop may be unlike the rest.
+            if 2 * len(early) >= len(timers):
+                timer, pending = early[0]
                 yield EarlyStop(timer, self._events[pending[-1]])
 
     def _clocks(self) -> Iterator[Timer]:

@@ -5,20 +5,18 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from jaxlint.analyses.jit_source import is_guarded
 from jaxlint.source import entry_points, flow
 from jaxlint.source.file import Function, SourceFile, last_name
 
-_METHODS = frozenset("add apply divide max min mul multiply power set subtract".split())
+_METHODS = "add apply divide max min mul multiply power set subtract".split()
 _MENTIONS_REFERENCES = re.compile(r"new_ref|_ref\b|\bRef\b|pallas|mutable_array|run_state")
 _NAMES_A_REFERENCE = re.compile(r"(\b|_)refs?(\b|_)", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class DiscardedUpdate:
+class DiscardedUpdate(NamedTuple):
     # The update itself, and the call whose result is lost. They differ for a "helper".
     update: ast.Call
     call: ast.Call
@@ -32,13 +30,11 @@ class DiscardedUpdate:
 def discarded_updates(source: SourceFile) -> Iterator[DiscardedUpdate]:
     if ".at[" not in source.text or entry_points.is_test(source):
         return
-    for update in source.nodes(ast.Call):
+    for update in source.calls_of(*_METHODS):
         array = _updated(update)
-        if array is None or _is_from_pandas(source, array):
-            continue
-        is_reference = last_name(update.func) == "set" and _may_be_reference(source, array)
-        for call, form in _losses(source, update):
-            if not is_guarded(source, call):
+        for call, form in _losses(source, update) if array else ():
+            if array and not (is_guarded(source, call) or _is_from_pandas(source, array)):
+                is_reference = last_name(update.func) == "set" and _may_be_reference(source, array)
                 yield DiscardedUpdate(update, call, form, array, is_reference)
 
 
@@ -66,8 +62,8 @@ def _losses(
         if is_map and _is_dropped(source, mapping):
             yield update, "nested"
     elif function := _function_that_only_returns(source, update):
-        for call in source.nodes(ast.Call):
-            if getattr(call.func, "id", None) == function.name and _is_dropped(source, call):
+        for call in source.calls_of(function.name):
+            if isinstance(call.func, ast.Name) and _is_dropped(source, call):
                 yield call, "helper"
 
 
@@ -104,12 +100,14 @@ def _is_never_read(source: SourceFile, assignment: ast.Assign) -> bool:
     if (function is None and not is_loop_variable) or target.id == "_":
         return False
     end = (assignment.end_lineno or 0, assignment.end_col_offset or 0)
-    for node in ast.walk(function or source.tree):
-        if isinstance(node, ast.Global | ast.Nonlocal) and target.id in node.names:
+    scope = function or source.tree
+    declarations: list[ast.Global | ast.Nonlocal] = source.nodes_in(scope, ast.Global, ast.Nonlocal)
+    if any(target.id in declaration.names for declaration in declarations):
+        return False
+    for node in source.nodes_in(scope, ast.Name):
+        if node.id in ("locals", "vars", "eval"):
             return False
-        if isinstance(node, ast.Name) and node.id in ("locals", "vars", "eval"):
-            return False
-        if isinstance(node, ast.Name) and node.id == target.id and _is_read(source, node):
+        if node.id == target.id and _is_read(source, node):
             outers = list(source.enclosing(node))
             is_closure = next((o for o in outers if isinstance(o, Function)), None) is not function
             comes_round = (
@@ -129,6 +127,8 @@ def _function_that_only_returns(source: SourceFile, update: ast.Call) -> ast.Fun
     statement = source.parents[update]
     function = source.parents.get(statement)
     if not isinstance(function, ast.FunctionDef) or function.decorator_list:
+        return None
+    if not any(_is_dropped(source, call) for call in source.calls_of(function.name)):
         return None
     *before, last = function.body[ast.get_docstring(function) is not None :]
     is_pure = all(

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
-from ..record import Differentiation, Equation, Frame, LoopCut
+from ..record import Differentiation, Equation, Frame, LoopCut, Wait
 from . import internals
 from .influence import syntax_of
 from .project import position
@@ -35,9 +35,11 @@ TURNS_TO_SETTLE = 6
 
 
 class Loops:
-    def __init__(self, recorder: Recorder, values: Values, gradients_to_count: int) -> None:
+    def __init__(
+        self, recorder: Recorder, values: Values, gradients_to_count: int, reads_to_count: int = 0
+    ) -> None:
         self.recorder, self.values = recorder, values
-        self.gradients_to_count = gradients_to_count
+        self.gradients_to_count, self.reads_to_count = gradients_to_count, reads_to_count
         self.work = 0
         self.steps = 0
         self.cuts = 0
@@ -164,6 +166,8 @@ class _Loop:
         if self._is_counting_gradients(remaining, spent):
             return False
         takes_steps = self._latest.steps > self._previous.steps
+        if takes_steps and remaining is None and self._is_counting_reads():
+            return False
         if takes_steps and (remaining is None or not self._builds):
             return True
         budget = BUDGET_FOR_BUILDING if self._builds and not takes_steps else BUDGET_FOR_OTHERS
@@ -201,6 +205,11 @@ class _Loop:
         if is_idle and spent >= BUDGET_FOR_COUNTING:
             return False
         return min(counts.values(), default=math.inf) < self._loops.gradients_to_count
+
+    def _is_counting_reads(self) -> bool:
+        latest = self._loops.recorder.observations[self._previous.observations :]
+        reads = (seen for seen in latest if isinstance(seen, Wait) and seen.fetches)
+        return self._turns < self._loops.reads_to_count and any(reads)
 
     def _runs_on_every_turn(self, call: Differentiation) -> bool:
         if call.site not in self._conditional:

@@ -23,7 +23,7 @@ def explain(error: BaseException, project: Project, error_log: str) -> Stop | No
     """None if the exception is an ordinary end."""
     if isinstance(error, SystemExit) and not error.code:
         return None
-    stack = _stack(error)
+    stack = traceback_of(error)
     ours = [i for i, (code, _) in enumerate(stack) if project.owns(code.co_filename)]
     at = locate(*stack[ours[-1]]) if ours else None
     loader = _loader([stack[i][0] for i in ours], stack[ours[-1] + 1 :] if ours else [])
@@ -90,7 +90,7 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
         error = reason if isinstance(reason, OSError) else error.__cause__ or error.__context__
 
 
-def _stack(error: BaseException) -> list[tuple[CodeType, int]]:
+def traceback_of(error: BaseException) -> list[tuple[CodeType, int]]:
     """Outermost first."""
     stack, entry = [], error.__traceback__
     while entry is not None:

@@ -16,6 +16,7 @@ from .access import JAX_FOLDER, private
 from .execution import is_tracing
 
 _LOOPS_FILE = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow", "loops.py")
+_SHARD_MAP_FILE = os.path.join(JAX_FOLDER, "_src", "shard_map.py")
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,17 @@ def loop_being_staged(frame: FrameType | None) -> FrameType | None:
         if is_staging and frame.f_code.co_filename == _LOOPS_FILE:
             return frame
     return None
+
+
+def is_in_shard_map(code: CodeType) -> bool:
+    return code.co_filename == _SHARD_MAP_FILE
+
+
+def is_only_for_shapes(frame: FrameType | None) -> bool:
+    """Whether `eval_shape` is among the callers."""
+    while frame is not None and frame.f_code.co_name != "eval_shape":
+        frame = frame.f_back
+    return frame is not None
 
 
 def is_tracer(value: Any) -> bool:

@@ -54,4 +54,4 @@ def _look_up(function: Any, look_up: Callable[[], staging.JitCall]) -> None:
         observers.tracer_errors.has_traced_a_target = True
         look_up()
     else:
-        observers.compilations.latest_call = observers.side_effects.around(look_up)
+        observers.compilations.looked_up(observers.side_effects.around(look_up))

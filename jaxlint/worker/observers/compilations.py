@@ -7,8 +7,10 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import itertools
 import reprlib
 import sys
+import weakref
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -36,7 +38,8 @@ class _Signature:
     """What one compilation was for."""
 
     types: list[Any]
-    function: Any = None
+    # To keep a bound method alive would let JAX find its program again.
+    function: weakref.ref[Any] | None = None
     # What the project passed that is not traced, by parameter.
     static: dict[str, Any] = field(default_factory=dict)
     # The names of `types`, as the project knows them.
@@ -60,7 +63,10 @@ class Compilations:
         self._jitted_at: dict[Any, int] = {}
         self._compiled: set[tuple[int, ...]] = set()
         self._histories: dict[tuple[int, str], _History] = {}
-        self.latest_call: staging.JitCall | None = None
+        self._latest_call: staging.JitCall | None = None
+
+    def looked_up(self, call: staging.JitCall) -> None:
+        self._latest_call = call
 
     def jitted(self, wrapper: Any) -> None:
         if not internals.is_tracing():
@@ -68,7 +74,8 @@ class Compilations:
 
     def dispatched(self, dispatch: Dispatch) -> None:
         event, recorder = dispatch.event, self._recorder
-        call, self.latest_call = self.latest_call if event.primitive == "jit" else None, None
+        call = self._latest_call if event.primitive == "jit" else None
+        self._latest_call = None
         bodies = [recorder.bodies[body] for body in event.bodies]
         is_users = not all(body.defined_by_jax for body in bodies)
         if event.primitive not in _COMPILED or event.transposes or not is_users:
@@ -77,6 +84,8 @@ class Compilations:
         history = self._histories.get(key)
         if event.bodies not in self._compiled:
             self._compiled.add(event.bodies)
+            if self._is_no_call():
+                return
             signature = self._signature(dispatch, call)
             jitted_at = self._jitted_at.get(call.wrapper) if call else None
             cause, detail = _difference(history.latest, signature) if history else ("first", "")
@@ -92,6 +101,14 @@ class Compilations:
         if history:
             history.results = frozenset(event.outputs)
 
+    def _is_no_call(self) -> bool:
+        """Whether this is compiling ahead of time, or one primitive of an eager `shard_map`."""
+        stack = (frame.f_code for frame in live_frames(sys._getframe()))
+        beneath = itertools.takewhile(
+            lambda c: not self._recorder.project.owns(c.co_filename), stack
+        )
+        return any(code.co_name == "compile" or staging.is_in_shard_map(code) for code in beneath)
+
     def _wants_more(self, history: _History, continues: bool) -> bool:
         """Whether more turns would tell a cycle of a few values from one that never repeats."""
         is_sweep = self._loops.cuts > history.cuts and not continues
@@ -106,7 +123,7 @@ class Compilations:
         if call is None:
             return _Signature([internals.typeof(arg) for arg in dispatch.args])
         types = staging.input_types(call.jaxpr)
-        signature = _Signature(types, call.function)
+        signature = _Signature(types, weakref.ref(call.function))
         # Flattening runs the project's own code, on arguments that it may not expect.
         with contextlib.suppress(Exception):
             self._read_arguments(signature, call)
@@ -150,7 +167,7 @@ class Compilations:
 
 def _difference(old: _Signature, new: _Signature) -> tuple[CompilationCause, str]:
     if len(old.types) != len(new.types):
-        return "shape", f"it is given {len(old.types)} arrays, then {len(new.types)}"
+        return "shape", f"the number of its arrays goes from {len(old.types)} to {len(new.types)}"
     names = new.names if len(new.names) == len(new.types) else [""] * len(new.types)
     changes = [
         (f"`{name}`" if name else "an argument", before, after)
@@ -158,17 +175,18 @@ def _difference(old: _Signature, new: _Signature) -> tuple[CompilationCause, str
         if before != after
     ]
     for name, before, after in changes:
-        if array_type(before) != array_type(after):
+        is_settling = getattr(before, "weak_type", False) and before.shape == after.shape
+        if array_type(before) != array_type(after) and not is_settling:
             return "shape", f"{name} is {array_type(before)}, then {array_type(after)}"
     for name, value in new.static.items():
         if name in old.static and _differ(old.static[name], value):
             return "static", _static_change(name, old.static[name], value)
-    if old.function is not new.function:
+    if old.function and new.function and old.function() is not new.function():
         return "fresh", ""
     for name, before, after in changes:
-        if getattr(before, "weak_type", None) != getattr(after, "weak_type", None):
-            order = "weakly typed, then not" if before.weak_type else "typed, then weakly typed"
-            return "weak type", f"{name} is {order}"
+        if getattr(before, "weak_type", False) or getattr(after, "weak_type", False):
+            kinds = (f"{'a weak ' * aval.weak_type}{array_type(aval)}" for aval in (before, after))
+            return "weak type", f"{name} is {', then '.join(kinds)}"
     return ("shape", "the sharding of an argument changes") if changes else ("fresh", "")
 
 

@@ -8,13 +8,14 @@ import gc
 import inspect
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 import jax
 import numpy as np
 
+from ..arrays import ShapeOnlyArray
 from ..hollow import is_hollow
 from ..internals import staging
 from ..project import Project
@@ -73,7 +74,18 @@ class Snapshot:
     def __init__(self, value: Any) -> None:
         leaves, self._structure = _flatten(value)
         self._leaves = [_kept(leaf) for leaf in leaves]
-        self.has_data = any(kept is not None for kept in self._leaves)
+
+    @property
+    def has_data(self) -> bool:
+        return any(kept is not None for kept in self._leaves)
+
+    def narrow(self, captured: Collection[int]) -> bool:
+        """Forget the arrays whose types alone were used. Returns whether any data is left."""
+        for position, kept in enumerate(self._leaves):
+            array = kept() if isinstance(kept, weakref.ref) else None
+            if isinstance(array, ShapeOnlyArray) and array.jaxlint_variable not in captured:
+                self._leaves[position] = None
+        return self.has_data
 
     def differs_from(self, value: Any) -> bool:
         leaves, structure = _flatten(value)

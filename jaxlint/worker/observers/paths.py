@@ -44,6 +44,9 @@ def spelling(path: Path) -> str:
 def paths_read(function: ast.AST) -> dict[Path, ast.expr]:
     """What a function computes with, and where it first does. Printing is not computing."""
     found: dict[Path, ast.expr] = {}
+    # On some Pythons these are no variables of the function's own frame.
+    targets = (n.target for n in ast.walk(function) if isinstance(n, ast.comprehension))
+    bound = {n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
 
     def visit(node: ast.AST) -> None:
         callee = getattr(node, "func", None)
@@ -52,7 +55,11 @@ def paths_read(function: ast.AST) -> dict[Path, ast.expr]:
         if is_report or name == "len" or isinstance(node, (*_FUNCTIONS, ast.JoinedStr, ast.Assert)):
             return
         if (path := path_of(node)) and isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
-            if isinstance(node.ctx, ast.Load) and not set(_OF_THE_TYPE).intersection(path):
+            if (
+                isinstance(node.ctx, ast.Load)
+                and path[0] not in bound
+                and not set(_OF_THE_TYPE).intersection(path)
+            ):
                 found.setdefault(path, node)
             while isinstance(node, ast.Attribute | ast.Subscript):
                 if isinstance(node, ast.Subscript):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from .paths import Path, path_of
@@ -46,8 +46,9 @@ class Probes(ast.NodeTransformer):
     visit_FunctionDef = visit_AsyncFunctionDef = _visit_function
 
     def visit_Lambda(self, node: ast.Lambda) -> ast.AST:
+        probes = self._change_probes(node.body)
         self.generic_visit(node)
-        either = ast.BoolOp(ast.Or(), [self._entry(node, node.body), node.body])
+        either = ast.BoolOp(ast.Or(), [self._entry(node, node.body), *probes, node.body])
         node.body = ast.copy_location(either, node.body)
         return node
 
@@ -83,18 +84,18 @@ class Probes(ast.NodeTransformer):
         return node
 
     def _visit_statement(self, node: Any) -> list[ast.stmt]:
-        changes: list[tuple[str, Any]] = list(self._changes(node)) if self._declared else []
+        probes = list(map(self._statement, self._change_probes(node))) if self._declared else []
         self.generic_visit(node)
-        probes = [
-            self._statement(self._call("changed", node, ast.Constant(how), ast.Constant(path)))
-            for how, path in changes
-        ]
         return [*probes, node] if isinstance(node, ast.Return) else [node, *probes]
 
     visit_Assign = visit_AnnAssign = visit_AugAssign = _visit_statement
     visit_Expr = visit_Return = _visit_statement
 
-    def _changes(self, statement: ast.stmt) -> Iterator[tuple[str, Path]]:
+    def _change_probes(self, node: ast.AST) -> list[ast.expr]:
+        changes: Iterable[tuple[str, Any]] = self._changes(node)
+        return [self._call("changed", node, *map(ast.Constant, change)) for change in changes]
+
+    def _changes(self, statement: ast.AST) -> Iterator[tuple[str, Path]]:
         """What a statement may change that outlives its function."""
         nodes = list(ast.walk(statement))
         read = {path_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load)}
@@ -111,7 +112,7 @@ class Probes(ast.NodeTransformer):
                 is_update = isinstance(statement, ast.AugAssign) or (is_sum and path in read)
                 if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Constant):
                     yield "tally" if isinstance(statement, ast.AugAssign) else "fill", path
-                elif len(path) > 1 or path[0] in self._declared[-1]:
+                elif len(path) > 1 or any(path[0] in names for names in self._declared[-1:]):
                     yield "update" if is_update else "assign", path
 
     def _entry(self, function: ast.AST, like: ast.AST) -> ast.expr:

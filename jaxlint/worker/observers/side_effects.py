@@ -9,7 +9,7 @@ import inspect
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -92,6 +92,7 @@ class SideEffects:
             thread.program = thread.beyond = program.boundary = None
             program.effects = [effect for effect, lasts in program.candidates if lasts(program)]
             program.candidates.clear()
+            thread.beyond = None
             self._recorder.observations += program.effects
         # What the trace itself has changed is not stale.
         for read in program.reads.values():
@@ -115,6 +116,10 @@ class SideEffects:
         if program is None:
             return
         recorder = self._recorder
+        if program.latest_run is None:
+            captured = {*event.inputs, *self._captured(event.bodies)}
+            reads = program.reads.items()
+            program.reads = {k: r for k, r in reads if r.snapshot and r.snapshot.narrow(captured)}
         program.latest_run = (len(recorder.events) - 1, event.site, len(recorder.entries) - 1)
         for effect in program.effects:
             effect.runs += (program.latest_run[0],)
@@ -212,6 +217,15 @@ class SideEffects:
 
         self._note(kind, frame, paths.spelling(path), owner, lasts)
 
+    def _captured(self, bodies: Iterable[int]) -> set[int]:
+        """The eager variables that some jaxprs, or those within them, hold as constants."""
+        seen, pending = set[int](), set(bodies)
+        while pending:
+            seen.add(index := pending.pop())
+            inner = {b for e in self._recorder.bodies[index].equations for b in e.bodies}
+            pending |= inner - seen
+        return {v for index in seen for _, v in self._recorder.bodies[index].captured}
+
     def _is_plain(self, holder: Any) -> bool:
         """A framework's variables and JAX's references are there to be changed while tracing."""
         if isinstance(holder, (FrameType, *_PLAIN_HOLDERS)):
@@ -230,17 +244,23 @@ class SideEffects:
         """With an `owner`, it counts only if that is from outside the trace."""
         program, loop = self._thread.program, staging.loop_being_staged(frame)
         boundary = loop or (program.boundary if program else None)
-        if boundary and self._enabled and (owner is None or self._is_beyond(owner, boundary)):
-            place = sighting(self._recorder)
-            effect = SideEffect(*place, kind, position(frame), subject, loop is not None)
-            if program:
-                program.candidates.append((effect, lasts))
-            else:
-                self._recorder.observations.append(effect)
+        if boundary is None or not self._enabled or not self._is_beyond(owner, boundary):
+            return
+        if staging.is_only_for_shapes(frame):
+            return
+        place = sighting(self._recorder)
+        effect = SideEffect(*place, kind, position(frame), subject, loop is not None)
+        if program is None:
+            self._recorder.observations.append(effect)
+        else:
+            # What the trace makes may be on an outside stack for a while.
+            program.candidates.append(
+                (effect, lambda p: lasts(p) and bool(loop or self._is_beyond(owner, boundary)))
+            )
 
     def _is_beyond(self, owner: Any, boundary: FrameType) -> bool:
-        if isinstance(owner, FrameType):
-            return owner in live_frames(boundary)
+        if owner is None or isinstance(owner, FrameType):
+            return owner is None or owner in live_frames(boundary)
         thread, project = self._thread, self._recorder.project
         if thread.beyond is None or thread.beyond[0] is not boundary:
             thread.beyond = (boundary, outside.reachable_from(project.frames(boundary), project))

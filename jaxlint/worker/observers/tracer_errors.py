@@ -13,6 +13,7 @@ from .. import tracing
 from ..internals import staging
 from ..project import live_frames
 from ..recorder import Recorder, array_type
+from ..stops import traceback_of
 
 _KINDS: dict[str, MisuseKind] = {
     "ConcretizationTypeError": "conversion",
@@ -41,6 +42,8 @@ class _Tracer:
     made_at: int
     traced_for: str | None
     has_escaped: bool
+    # It belongs to a transformation that some library defines.
+    is_a_librarys: bool
 
 
 class TracerErrors:
@@ -59,24 +62,22 @@ class TracerErrors:
             self._recorder.site_of(stack),
             staging.traced_for(tracer),
             is_tracer and staging.has_escaped(tracer, live_frames(sys._getframe())),
+            not type(tracer).__module__.startswith("jax."),
         )
 
     def explain(self, error: BaseException) -> TracerError | None:
         """`error` has ended an entry."""
-        link = _root(error)
-        entries, entry = [], error.__traceback__
-        while entry is not None:
-            entries.append((entry.tb_frame.f_code, entry.tb_lasti))
-            entry = entry.tb_next
-        kind = _kind(link)
-        if kind is None or any(code.co_filename == tracing.__file__ for code, _ in entries):
+        root = _root(error)
+        stack = traceback_of(error) + (traceback_of(root) if root is not error else [])
+        kind = _kind(root)
+        if kind is None or any(code.co_filename == tracing.__file__ for code, _ in stack):
             return None
-        tracer: _Tracer | None = vars(link).get("_jaxlint_tracer")
+        tracer: _Tracer | None = vars(root).get("_jaxlint_tracer")
         kind = "leak" if tracer and tracer.has_escaped else kind
-        if kind == "leak" and self.has_traced_a_target:
+        if (kind == "leak" and self.has_traced_a_target) or (tracer and tracer.is_a_librarys):
             return None
         recorder = self._recorder
-        place = (len(recorder.events), recorder.site_of(entries[::-1]), len(recorder.entries) - 1)
+        place = (len(recorder.events), recorder.site_of(stack[::-1]), len(recorder.entries) - 1)
         details = (tracer.type, tracer.made_at, tracer.traced_for) if tracer else ()
         return TracerError(*place, kind, type(error).__name__, *details)
 
@@ -86,8 +87,9 @@ def is_about_a_tracer(error: BaseException) -> bool:
 
 
 def _root(error: BaseException) -> BaseException:
-    """NumPy rewords the error when a tracer is stored in one of its arrays."""
-    return error if _kind(error) else error.__cause__ or error
+    """NumPy and Haiku reword some of these errors."""
+    cause = error.__cause__
+    return cause if cause and _kind(cause) else error
 
 
 def _kind(error: BaseException) -> MisuseKind | None:

@@ -11,10 +11,10 @@ def check(context: Context) -> Iterator[Hazard]:
     for read in steady_reads(record, context.sources, context.thresholds["reads"]):
         place = record.sites[read.wait.site].frames[0]
         step = record.sites[record.events.equations[read.step].site].frames[:1]
-        times = f", {read.count:,} times" if read.count else ""
+        times = f", {read.times:,} times" if read.times else ""
         yield Hazard(
             f"this waits for the device on every step of a loop{times}",
-            at=narrowed(context.sources[place.path], place),
+            at=narrowed(context.sources, place),
             witness=moment_of(record, read.wait),
             labels=tuple(Label(at, "the step") for at in step if at.line != place.line),
             help="keep the value as an array, and read it after the loop or every so many steps",

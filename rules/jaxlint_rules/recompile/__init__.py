@@ -3,6 +3,7 @@ from collections.abc import Iterator
 
 from jaxlint.analyses.call_paths import describe_count
 from jaxlint.analyses.ownership import is_users
+from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
 from jaxlint.analyses.repetition import calls_with_counts
 from jaxlint.analyses.runs import may_be_compiled, moment_of
@@ -29,11 +30,12 @@ def check(context: Context) -> Iterator[Hazard]:
         is_wasteful = found.expected >= context.thresholds["compilations"] and (
             is_frequent or (found.is_continuous and cause != "shape")
         )
-        is_doubled = cause == "weak type" and found.is_continuous
+        site = record.sites[found.typical.site]
         is_jit = record.events.equations[found.typical.event].primitive == "jit"
         if (
-            (is_wasteful or is_doubled)
-            and is_users(record.sites[found.typical.site])
+            (is_wasteful or cause == "weak type")
+            and is_users(site)
+            and not is_compared_for_speed(context.sources, site.frames)
             and (is_jit or not may_be_compiled(record, found.typical.entry))
         ):
             yield _hazard(record, found)
@@ -72,12 +74,11 @@ def _hazard(record: Record, found: Recompiled) -> Hazard:
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
     resolver = context.paths.resolver
-    for source in (source for source in context.paths.files if "jit" in source.text):
-        for call in source.nodes(ast.Call):
-            jit = call.func
-            if not (isinstance(jit, ast.Call) and jit.args):
-                continue
-            if source.qualified_name(jit.func) != "jax.jit":
+    for source in context.paths.files:
+        for jit in source.calls_of("jit"):
+            call = source.parents[jit]
+            is_called = isinstance(call, ast.Call) and call.func is jit
+            if not (is_called and jit.args and source.qualified_name(jit.func) == "jax.jit"):
                 continue
             is_fresh = isinstance(jit.args[0], ast.Lambda) or (
                 isinstance(jit.args[0], ast.Call)
@@ -87,7 +88,9 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
             scope = next(scopes, source.tree)
             # A function with parameters may itself be jitted.
             if is_fresh and not flow.parameter_names(scope):
-                counts = dict(calls_with_counts(resolver, Expression(source, scope)))
+                counts: dict[ast.AST, float] = dict(
+                    calls_with_counts(resolver, Expression(source, scope))
+                )
                 if (count := counts.get(call, 0)) >= context.thresholds["compilations"]:
                     yield Hazard(
                         f"a new function is jitted, and so compiled, {describe_count(count)}",

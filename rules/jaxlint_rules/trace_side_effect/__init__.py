@@ -3,11 +3,11 @@ import re
 from collections.abc import Iterator
 
 from jaxlint.analyses.jit_source import jitted_functions
-from jaxlint.analyses.places import node_at
+from jaxlint.analyses.places import is_shown_by_notebook
 from jaxlint.analyses.runs import Runs, moment_of
 from jaxlint.record import EffectKind, SideEffect, TracerError
 from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.source.file import SourceFile
 
 PASS_IT = "pass it as an argument, and return its new value"
 TEXTS: dict[EffectKind, tuple[str, str]] = {
@@ -35,6 +35,8 @@ TEXTS: dict[EffectKind, tuple[str, str]] = {
 }
 # To count traces, or to time one, is a use of this very behaviour.
 ABOUT_TRACING = re.compile(r"trac(e|ing)|compil", re.IGNORECASE)
+# Haiku builds a parameter's initialiser on every call, and uses it only in `init`.
+INITIALISER = re.compile(r"\binit\w*=|initializers\.")
 IMPURE = re.compile(
     r"(?P<clock>time\.(time|perf_counter|monotonic)(_ns)?)"
     r"|(?P<random>(numpy\.)?random\.(?!seed|default_rng|get_?state|set_?state)[a-z_]+)"
@@ -57,7 +59,7 @@ def check(context: Context) -> Iterator[Hazard]:
             continue
         group = effect.kind if effect.kind in ("random", "clock") else "state"
         key = (effect.at.path, effect.at.function, group)
-        if key in reported or _is_meant(context.sources[effect.at.path], effect):
+        if key in reported or _is_meant(context, effect):
             continue
         reported.add(key)
         message, advice = TEXTS[effect.kind]
@@ -73,20 +75,23 @@ def check(context: Context) -> Iterator[Hazard]:
         )
 
 
-def _is_meant(source: SourceFile, effect: SideEffect) -> bool:
-    if effect.kind not in ("count", "clock"):
-        return False
-    if not ABOUT_TRACING.search(source.lines[effect.at.line - 1]):
+def _is_meant(context: Context, effect: SideEffect) -> bool:
+    sources, stack = context.sources, context.graph.site(effect.site).frames
+    # To call a function or a loop just to look at its result is to experiment with it.
+    is_direct = len(stack) == 1 + (effect.kind != "stale")
+    is_one_off = effect.kind == "stale" or effect.in_loop
+    if is_direct and is_one_off and is_shown_by_notebook(sources, stack[-1]):
+        return True
+    source = sources[effect.at.path]
+    line = source.lines[effect.at.line - 1].partition("#")[0]
+    if effect.kind == "random":
+        return bool(INITIALISER.search(line))
+    if effect.kind not in ("count", "clock") or not ABOUT_TRACING.search(line):
         return False
     # Unless the function goes on to compute with it.
-    node = node_at(source, effect.at)
-    function = (
-        next((f for f in source.enclosing(node) if isinstance(f, Function)), None) if node else None
-    )
-    operations = (n for n in ast.walk(function) if isinstance(n, ast.BinOp)) if function else ()
-    return not any(
-        effect.subject in (ast.unparse(n.left), ast.unparse(n.right)) for n in operations
-    )
+    functions = source.definitions_around(effect.at.line)[-1:]
+    sums = (node for function in functions for node in source.nodes_in(function, ast.BinOp))
+    return all(effect.subject not in map(ast.unparse, (n.left, n.right)) for n in sums)
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
@@ -108,7 +113,8 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
             if name.endswith("random.seed"):
                 break
             match = IMPURE.fullmatch(name)
-            if match and not ABOUT_TRACING.search(source.lines[call.lineno - 1]):
+            code = source.lines[call.lineno - 1].partition("#")[0]
+            if match and not (match["clock"] and ABOUT_TRACING.search(code)):
                 message, advice = TEXTS["clock" if match["clock"] else "random"]
                 yield Hazard(message.format(run="call"), at=source.frame_of(call), help=advice)
                 break
@@ -120,4 +126,5 @@ RULE = Rule(
     check=check,
     check_source=check_source,
     category="correctness",
+    supersedes=("key-reuse",),
 )

@@ -30,6 +30,7 @@ TEXTS: dict[MisuseKind, tuple[str, str]] = {
         "return the value from the transformed function",
     ),
 }
+SUSPECT_WORDS = ("assert", "float", "if", "int", "range", "while")
 # NumPy's other functions may hand the work to the array's own method.
 NUMPY_CONVERTS = frozenset(
     "abs array asarray cos dot exp isnan log maximum minimum sin sqrt square tanh where".split()
@@ -52,12 +53,13 @@ def check(context: Context) -> Iterator[Hazard]:
         message += f", which raises {error.exception}"
         yield Hazard(
             message,
-            at=narrowed(context.sources[place.path], place) if error.kind == "branch" else place,
+            at=narrowed(context.sources, place) if error.kind == "branch" else place,
             witness=moment_of(record, error),
             labels=tuple(labels),
             note=f"it is traced for {error.traced_for}" if error.traced_for else None,
             help=advice,
             at_any_size=message,
+            facts={"kind": error.kind},
         )
 
 
@@ -70,18 +72,27 @@ def _store_behind(
     words = set(re.findall(r"\w+", context.sources[use.path].lines[use.line - 1]))
     named = [e for e in stores if re.findall(r"\w+", e.subject)[-1] in words]
     nearby = [e for e in stores if any(e.at.function == frame.function for frame in made)]
-    return next((effect.at for effect in (*named, *nearby)), None)
+    return next((effect.at for effect in (*named, *nearby, *stores)), None)
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
     if not any("jit" in source.text for source in context.paths.files):
         return
     for jitted in jitted_functions(context.paths):
-        nodes = jitted.sure_to_run() if jitted.traced else ()
+        nodes = jitted.sure_to_run() if jitted.traced and _is_suspect(jitted) else ()
         found = next(filter(None, (_misuse(jitted, node) for node in nodes)), None)
         if found and not _is_expected_to_fail(jitted):
             message, advice = TEXTS[found[0]]
             yield Hazard(message, at=jitted.source.frame_of(found[1]), help=advice)
+
+
+def _is_suspect(jitted: Jitted) -> bool:
+    function = jitted.function
+    text = "\n".join(jitted.source.lines[function.lineno - 1 : function.end_lineno])
+    is_numpy = (
+        name for name, module in jitted.source.aliases.items() if module.startswith("numpy")
+    )
+    return bool(re.search(rf"\b({'|'.join([*SUSPECT_WORDS, *is_numpy])})\b|\[.*[<>=]", text))
 
 
 def _misuse(jitted: Jitted, node: ast.AST) -> tuple[MisuseKind, ast.AST] | None:

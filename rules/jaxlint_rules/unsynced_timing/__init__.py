@@ -1,4 +1,5 @@
 import ast
+import dataclasses
 from collections.abc import Iterator
 
 from jaxlint.analyses.runs import moment_of
@@ -6,7 +7,7 @@ from jaxlint.analyses.timers import Timers
 from jaxlint.record import BlockedFunction
 from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, SourceContext
 from jaxlint.source.callables import Expression
-from jaxlint.source.file import last_name
+from jaxlint.source.file import SourceFile
 
 HELP = "call `jax.block_until_ready` on the result before the clock stops"
 
@@ -19,6 +20,10 @@ def check(context: Context) -> Iterator[Hazard]:
     for found in Timers(record, context.sources).early_stops():
         timer, pending = found.timer, found.pending
         if any(b.name == pending.params.get("name") for b in blocked):
+            continue
+        lines = range((timer.start or timer.stop).line, timer.stop.line)
+        if causes := [h for h in _uncalled(context.sources[timer.stop.path]) if h.at.line in lines]:
+            yield dataclasses.replace(causes[0], witness=timer.witness)
             continue
         frames = record.sites[pending.site].frames
         work = frames[0] if frames else None
@@ -51,24 +56,28 @@ def _blocked_function(at: Frame, witness: Moment | None = None) -> Hazard:
     )
 
 
-def check_source(context: SourceContext) -> Iterator[Hazard]:
-    for source in (s for s in context.paths.files if "block_until_ready" in s.text):
-        for call in source.nodes(ast.Call):
-            if source.qualified_name(call.func) == "jax.block_until_ready" and call.args:
-                callee = context.paths.resolver.resolve(Expression(source, call.args[0]))
-                node = callee.definition.node if callee and callee.definition else None
-                is_function = callee and "unknown" not in callee.kinds and not callee.is_instance
-                if is_function and isinstance(node, ast.FunctionDef | ast.Lambda):
-                    yield _blocked_function(source.frame_of(call))
+def _uncalled(source: SourceFile) -> Iterator[Hazard]:
+    if "block_until_ready" in source.text and not source.notebook:
         for statement in source.nodes(ast.Expr):
-            is_uncalled = isinstance(statement.value, ast.Attribute) and not source.notebook
-            if is_uncalled and last_name(statement.value) == "block_until_ready":
+            if getattr(statement.value, "attr", None) == "block_until_ready":
                 yield Hazard(
                     "`block_until_ready` is not called, and so waits for nothing",
                     at=source.frame_of(statement.value),
                     help="add the parentheses",
                     facts={"form": "uncalled"},
                 )
+
+
+def check_source(context: SourceContext) -> Iterator[Hazard]:
+    for source in (s for s in context.paths.files if "block_until_ready" in s.text):
+        yield from _uncalled(source)
+        for call in source.calls_of("block_until_ready"):
+            if source.qualified_name(call.func) == "jax.block_until_ready" and call.args:
+                callee = context.paths.resolver.resolve(Expression(source, call.args[0]))
+                node = callee.definition.node if callee and callee.definition else None
+                is_function = callee and "unknown" not in callee.kinds and not callee.is_instance
+                if is_function and isinstance(node, ast.FunctionDef | ast.Lambda):
+                    yield _blocked_function(source.frame_of(call))
 
 
 RULE = Rule(
