@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from jaxlint.analyses.certainty import Moment
@@ -20,19 +22,18 @@ class Runs:
         self._cuts = [(i, c) for i, c in enumerate(record.observations) if isinstance(c, LoopCut)]
 
     @cached_property
-    def of_events(self) -> list[int]:
-        """How many events each one stands for."""
-        counts = [1] * len(self.record.events.equations)
-        for _, cut in self._cuts:
-            for event in range(cut.first_event, cut.event):
-                counts[event] *= turns(cut)
-        return counts
+    def of_events(self) -> Mapping[int, int]:
+        return repeats(cut for _, cut in self._cuts)
 
     @cached_property
     def producers(self) -> dict[int, int]:
         """The event that made each eager variable."""
         events = enumerate(self.record.events.equations)
         return {variable: position for position, event in events for variable in event.outputs}
+
+    def cuts_within(self, events: range) -> list[LoopCut]:
+        cuts = (cut for _, cut in self._cuts)
+        return [cut for cut in cuts if events.start < cut.first_event and cut.event <= events.stop]
 
     def cuts_around_event(self, event: int) -> list[LoopCut]:
         return [cut for _, cut in self._cuts if cut.first_event <= event < cut.event]
@@ -46,8 +47,13 @@ class Runs:
         return event.primitive in _COMPILED and not all(body.defined_by_jax for body in bodies)
 
 
-def turns(cut: LoopCut) -> int:
-    return ASSUMED_TURNS if cut.skipped is None else cut.skipped + 1
+def repeats(cuts: Iterable[LoopCut]) -> Mapping[int, int]:
+    """How many events each one stands for, given the turns that these loops skipped."""
+    counts = defaultdict[int, int](lambda: 1)
+    for cut in cuts:
+        for event in range(cut.first_event, cut.event):
+            counts[event] *= ASSUMED_TURNS if cut.skipped is None else cut.skipped + 1
+    return counts
 
 
 def moment_of(record: Record, sighting: Sighting) -> Moment:

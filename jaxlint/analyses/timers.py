@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from jaxlint.analyses.certainty import Moment
-from jaxlint.analyses.runs import Runs, loop_of, moment_of, turns
+from jaxlint.analyses.runs import Runs, loop_of, moment_of, repeats
 from jaxlint.record import (
     BlockedFunction,
     Compilation,
@@ -23,6 +23,7 @@ from jaxlint.record import (
     Frame,
     Initialisation,
     Interval,
+    LoopCut,
     Record,
     Wait,
 )
@@ -130,25 +131,30 @@ class Timers:
 
     def _mistimed(self, timer: Timer) -> list[int]:
         """The work that a timer misses, if that is enough to spoil it."""
-        events, counts = self._events, self._runs.of_events
+        events = self._events
         late = range(max(timer.events.start, timer.done_at_stop), timer.events.stop)
         pending = [i for i in late if self._is_timed_work(events[i], timer.events.start)]
         if not pending or _MEANT_FOR_DISPATCH.search(timer.text):
             return []
+        # Loops around the timer itself do not count.
+        cuts = self._runs.cuts_within(timer.events)
+        counts = repeats(cuts)
+        steps = sum(counts[i] for i in pending)
         # In a steady loop, each turn may wait for the work of the one before.
         sites = {events[i].site for i in pending}
         caught_up = range(timer.done_at_start, timer.done_at_stop)
-        if sum(counts[i] for i in caught_up if events[i].site in sites) >= sum(
-            counts[i] for i in pending
-        ):
+        if sum(counts[i] for i in caught_up if events[i].site in sites) >= steps:
             return []
         missed, whole = (
             sum(self._cost(events[i]) * counts[i] for i in span) for span in (late, timer.events)
         )
-        is_spoilt = missed >= SMALLEST_SHARE * whole and not (
-            self._is_long_run(timer, pending) or self._times_compilation(timer, pending)
+        is_excused = (
+            missed < SMALLEST_SHARE * whole
+            or (steps > LONGEST_RUN_MISTIMED and self._is_chain(pending))
+            or any(self._may_wait_when_skipped(cut) for cut in cuts if cut.event > late.start)
+            or self._times_compilation(timer, pending)
         )
-        return pending if is_spoilt else []
+        return [] if is_excused else pending
 
     def _is_timed_work(self, event: Equation, start: int) -> bool:
         """A program, or an operation on a large array that was there before the clock started."""
@@ -164,20 +170,15 @@ class Timers:
             for variable in event.inputs
         )
 
-    def _is_long_run(self, timer: Timer, pending: Sequence[int]) -> bool:
-        """Whether it times so many steps, or may wait so often, that the last do not matter."""
-        events, steps = self._events, 0
-        for position in pending:
-            # Loops around the timer itself do not count.
-            around = self._runs.cuts_around_event(position)
-            cuts = [cut for cut in around if cut.first_event > timer.events.start]
-            steps += math.prod(map(turns, cuts))
-            for loop in filter(None, (loop_of(self._sources, cut) for cut in cuts)):
-                if any(isinstance(node, ast.If) for node in ast.walk(loop)):
-                    return True
-        results = {variable for position in pending for variable in events[position].outputs}
-        is_chained = any(results.intersection(events[position].inputs) for position in pending)
-        return is_chained and steps > LONGEST_RUN_MISTIMED
+    def _is_chain(self, positions: Sequence[int]) -> bool:
+        """Whether these feed each other, as the steps of training do and a benchmark's do not."""
+        events = [self._events[position] for position in positions]
+        results = {variable for event in events for variable in event.outputs}
+        return any(results.intersection(event.inputs) for event in events)
+
+    def _may_wait_when_skipped(self, cut: LoopCut) -> bool:
+        loop = loop_of(self._sources, cut)
+        return bool(loop and self._sources[cut.loop.path].nodes_in(loop, ast.If))
 
     def _times_compilation(self, timer: Timer, pending: Sequence[int]) -> bool:
         """Compiling is not asynchronous, so a first call is timed rightly if that is the aim."""

@@ -16,7 +16,7 @@ from .values import Values
 def start_run(job: Job, project: Project | None = None) -> Recorder:
     recorder, values = Recorder(project or Project(job.root)), Values()
     guesses = Guesses(recorder, values, job.flipped)
-    loops = Loops(recorder, values, job.gradients_to_count)
+    loops = Loops(recorder, values, job.gradients_to_count, job.reads_to_count)
     returns = Returns(job.returns, job.sizes, recorder.project)
     # A repeated run may be measuring how long arrays live.
     observers = Observers(recorder, loops, may_hold_arrays=job.variation is None)

@@ -36,7 +36,7 @@ TURNS_TO_SETTLE = 6
 
 class Loops:
     def __init__(
-        self, recorder: Recorder, values: Values, gradients_to_count: int, reads_to_count: int = 0
+        self, recorder: Recorder, values: Values, gradients_to_count: int, reads_to_count: int
     ) -> None:
         self.recorder, self.values = recorder, values
         self.gradients_to_count, self.reads_to_count = gradients_to_count, reads_to_count

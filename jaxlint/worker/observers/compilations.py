@@ -12,6 +12,7 @@ import reprlib
 import sys
 import weakref
 from dataclasses import dataclass, field
+from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -103,11 +104,13 @@ class Compilations:
 
     def _is_no_call(self) -> bool:
         """Whether this is compiling ahead of time, or one primitive of an eager `shard_map`."""
-        stack = (frame.f_code for frame in live_frames(sys._getframe()))
-        beneath = itertools.takewhile(
-            lambda c: not self._recorder.project.owns(c.co_filename), stack
-        )
-        return any(code.co_name == "compile" or staging.is_in_shard_map(code) for code in beneath)
+        codes = (frame.f_code for frame in self._frames_beneath_project())
+        return any(code.co_name == "compile" or staging.is_in_shard_map(code) for code in codes)
+
+    def _frames_beneath_project(self) -> list[FrameType]:
+        # Not the caller's: a frame that held itself would keep its arguments until a collection.
+        frames, owns = live_frames(sys._getframe(2)), self._recorder.project.owns
+        return list(itertools.takewhile(lambda frame: not owns(frame.f_code.co_filename), frames))
 
     def _wants_more(self, history: _History, continues: bool) -> bool:
         """Whether more turns would tell a cycle of a few values from one that never repeats."""
@@ -149,12 +152,8 @@ class Compilations:
 
     def _arguments_passed(self, function: Any) -> dict[str, Any]:
         """The arguments as the project wrote them, before a framework's jit rearranged them."""
-        passed: dict[str, Any] = {}
-        for frame in live_frames(sys._getframe()):
-            if self._recorder.project.owns(frame.f_code.co_filename):
-                break
-            if {"args", "kwargs"}.issubset(frame.f_code.co_varnames + frame.f_code.co_cellvars):
-                passed = frame.f_locals
+        beneath = self._frames_beneath_project()
+        passed = next(f for f in reversed(beneath) if _takes_any_arguments(f.f_code)).f_locals
         args, kwargs = passed["args"], passed["kwargs"]
         candidates: list[Any] = [getattr(passed.get("self"), "__wrapped__", None), function]
         for candidate in candidates:
@@ -163,6 +162,10 @@ class Compilations:
                 if "args" not in named:
                     return dict(named)
         return {**{f"args[{position}]": arg for position, arg in enumerate(args)}, **kwargs}
+
+
+def _takes_any_arguments(code: CodeType) -> bool:
+    return {"args", "kwargs"}.issubset(code.co_varnames + code.co_cellvars)
 
 
 def _difference(old: _Signature, new: _Signature) -> tuple[CompilationCause, str]:
