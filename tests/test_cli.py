@@ -27,7 +27,8 @@ warning[scan-residuals]: this scan keeps 8.0 GiB for the backward pass
  8 |     größe = jax.lax.scan(add_pole, grid, poles)
    |             ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
    = shapes: observed, from the call at src/model.py:10
-   = help: wrap `add_pole` in `jax.checkpoint`
+   = help: wrap `add_pole` in `jax.checkpoint`: that takes it from 8.0 GiB to 8.0 MiB, \
+with the same FLOPs
 
 1 finding. Traced 1 of 1 file.
 """
@@ -110,7 +111,7 @@ def test_source_text_cannot_drive_the_terminal(project, run):
         (["--select", "scan-residual"], "did you mean `scan-residuals`?"),
         (["--ignore", "unjited-grad"], "did you mean `unjitted-grad`?"),
         (["--python", "absent/python"], "there is no Python interpreter at `absent/python`"),
-        (["explain", "where"], "did you mean `where-broadcast`?"),
+        (["explain", "where-broad"], "did you mean `where-broadcast`?"),
     ],
 )
 def test_bad_usage_is_status_2(project, run, arguments, message):
