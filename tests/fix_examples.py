@@ -55,15 +55,15 @@ def fix_all(tmp_path_factory, examples, settings):
 
 
 def check_edit(example, fixed):
-    assert example.says in fixed.said
+    assert example.says in fixed.said, fixed.said
     if example.becomes is None:
-        assert fixed.said.startswith("not fixed")
+        assert fixed.said.startswith("not fixed"), fixed.said
         assert fixed.after == fixed.before
         return
-    assert fixed.said.startswith("fixed") and "not fixed" not in fixed.said
-    assert ("unsafe:" not in fixed.said) == example.is_safe
+    assert fixed.said.startswith("fixed") and "not fixed" not in fixed.said, fixed.said
+    assert ("unsafe:" not in fixed.said) == example.is_safe, fixed.said
     for code in [example.becomes] if isinstance(example.becomes, str) else example.becomes:
-        assert code in fixed.after
+        assert code in fixed.after, fixed.after
 
 
 def result_of(fixed, text):

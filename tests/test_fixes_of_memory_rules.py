@@ -79,6 +79,21 @@ result = w
 """,
         "def jitted_grad(w, x):\n    return jax.grad(lambda w: loss(w, x))(w)",
     ),
+    "loss_defined_in_the_loop": Example(
+        LOSS
+        + """
+for x in xs:
+    # Of this batch.
+    def batch_loss(w):
+        return loss(w, x)
+    w = w - jax.grad(batch_loss)(w)
+result = w
+""",
+        (
+            "# Of this batch.\ndef batch_loss(w, x):\n    return loss(w, x)\n",
+            "jax.jit(jax.grad(batch_loss))\nfor x in xs:\n    w = w - batch_loss_grad(w, x)",
+        ),
+    ),
     "step_that_logs": Example(
         LOSS
         + """
@@ -126,6 +141,19 @@ for scale in [1.0, 2.0, 3.0]:
 """,
         None,
         says="no sound fix",
+    ),
+    "loss_reads_a_changing_attribute": Example(
+        """
+class Schedule:
+    scale = 1.0
+    def anneal(self):
+        self.scale /= 2
+schedule = Schedule()
+for _ in range(3):
+    result = jax.grad(lambda w: schedule.scale * w)(1.0)
+    schedule.anneal()
+""",
+        None,
     ),
     "loss_draws_from_numpy": Example(
         """

@@ -73,8 +73,12 @@ def as_options(static: Sequence[int | str]) -> list[str]:
 
 
 def keys_option(option: str, keys: Sequence[int | str]) -> list[str]:
+    return [f"{option}={as_literal(keys)}"] * bool(keys)
+
+
+def as_literal(keys: Sequence[int | str]) -> str:
     listed = ", ".join(json.dumps(key, ensure_ascii=False) for key in keys)
-    return [f"{option}={listed if len(keys) == 1 else f'({listed})'}"] * bool(keys)
+    return listed if len(keys) == 1 else f"({listed})"
 
 
 def places_above(subject: Subject, node: ast.AST, names: Sequence[ast.Name]) -> Iterator[ast.stmt]:
@@ -92,10 +96,9 @@ def places_above(subject: Subject, node: ast.AST, names: Sequence[ast.Name]) -> 
 
 
 def jit_above(
-    subject: Subject, call: ast.Call, place: ast.stmt, jit: str, options: Sequence[str], name: str
+    edit: Edit, call: ast.Call, place: ast.stmt, jit: str, options: Sequence[str], name: str
 ) -> tuple[Edit, str]:
     """Compile what `call` calls before `place`. Also returns the name that it gets."""
-    edit = Edit(subject.source)
     name = edit.fresh_name(name)
     compiled = f"{edit.name(jit, place)}({', '.join([edit.keep(call.func), *options])})"
     return edit.insert_before(place, f"{name} = {compiled}").replace(call.func, name), name
@@ -130,6 +133,8 @@ def _is_ready(subject: Subject, name: ast.Name, place: ast.stmt) -> bool:
 
 def _is_static(subject: Subject, node: ast.expr) -> bool | None:
     value = subject.value_of(node)
+    if isinstance(node, ast.Name) and state.mutations(subject.source, node):
+        return False  # jit would not notice the change.
     if isinstance(node, ast.Name) and len(scopes.bindings_of(subject.source, node)) > 1:
         return None
     if isinstance(value, ast.Constant):

@@ -18,6 +18,8 @@ Action = Literal[
     "replace",
     "insert_before",
     "insert_after",
+    "take",
+    "put_before",
     "decorate",
     "undecorate",
     "add_argument",
@@ -48,6 +50,12 @@ class Edit:
         self.kept: list[tuple[ast.AST, bool]] = []
         self._new_names: set[str] = set()
         self._imported: dict[str, str] = {}
+
+    def copy(self) -> Edit:
+        other = Edit(self.source)
+        other.steps, other.kept = list(self.steps), list(self.kept)
+        other._new_names, other._imported = set(self._new_names), dict(self._imported)
+        return other
 
     def keep(self, node: ast.AST) -> str:
         """Stands in new code for an expression as written, with its comments and line breaks."""
@@ -96,6 +104,10 @@ class Edit:
     def insert_after(self, statement: ast.AST, code: str) -> Edit:
         return self._add(Step("insert_after", statement, code))
 
+    def move_before(self, statement: ast.stmt, outer: ast.stmt) -> Edit:
+        """Move a statement out of the one that it is in."""
+        return self._add(Step("take", statement))._add(Step("put_before", outer))
+
     def decorate(
         self, definition: ast.AST, function: str, *arguments: str, position: int = 0
     ) -> Edit:
@@ -116,6 +128,12 @@ class Edit:
     def add_argument(self, call: ast.Call, code: str) -> Edit:
         """Add a last argument, such as `x` or `axis=0`."""
         return self._add(Step("add_argument", call, code))
+
+    def add_option(self, transformation: ast.AST, code: str) -> Edit:
+        """Give a keyword argument to `jit(f)`, `@partial(jit, ...)`, `@jit` or the like."""
+        if isinstance(transformation, ast.Call):
+            return self.add_argument(transformation, code)
+        return self.wrap(transformation, "functools.partial", code)
 
     def remove_argument(self, call: ast.Call, argument: ast.expr | ast.keyword) -> Edit:
         written = sorted([*call.args, *call.keywords], key=scopes.start_of)
@@ -141,8 +159,3 @@ def takes_another_positional(function: Function) -> bool:
 def needs_parentheses(node: ast.AST) -> bool:
     atoms = ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.Constant | ast.List
     return not isinstance(node, atoms)
-
-
-def as_operand(node: ast.AST) -> str:
-    """An expression on one line, to show with an index or a method after it."""
-    return f"({ast.unparse(node)})" if needs_parentheses(node) else ast.unparse(node)

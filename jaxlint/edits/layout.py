@@ -23,9 +23,9 @@ def spaced(
     )
     split = max(breaks, default=0)
     statements = [*before, statement, *after]
-    leading: list[list[cst.EmptyLine]] = [[] for _ in statements]
-    leading[0] += above[:split]
-    leading[len(before)] += above[split:]
+    leading = [[line for line in s.leading_lines if line.comment] for s in statements]
+    leading[len(before)] = above[split:]
+    leading[0][:0] = above[:split]
     gap = [cst.EmptyLine(indent=False)] * (2 if is_top_level else 1)
     for index in range(1, len(statements)):
         if any(map(_is_definition, statements[index - 1 : index + 1])):

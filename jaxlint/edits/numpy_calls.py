@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 from jaxlint import libraries
 from jaxlint.edits.edit import Edit
@@ -28,8 +28,19 @@ def numpy_functions(source: SourceFile, code: ast.AST) -> list[ast.expr]:
     ]
 
 
-def with_jax_numpy(source: SourceFile, functions: Iterable[ast.expr]) -> Edit:
-    edit = Edit(source)
-    for function in functions:
-        edit.replace(function, edit.name(f"jax.{source.qualified_name(function)}", function))
-    return edit
+def wider_and_wider(
+    source: SourceFile, *pieces: ast.AST | None
+) -> Iterator[tuple[Edit, list[str]]]:
+    """An edit for each piece of code that has more NumPy than the last, and what it replaces.
+
+    NumPy cannot go on from a tracer, so the calls that follow one may have to change too.
+    """
+    count = 0
+    for piece in filter(None, pieces):
+        functions = numpy_functions(source, piece)
+        if len(functions) > count:
+            count, edit = len(functions), Edit(source)
+            names = [source.qualified_name(function) or "" for function in functions]
+            for function, name in zip(functions, names, strict=True):
+                edit.replace(function, edit.name(f"jax.{name}", function))
+            yield edit, names

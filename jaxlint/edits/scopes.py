@@ -79,6 +79,11 @@ def uses(source: SourceFile, name: str, at: ast.AST) -> list[ast.Name]:
     return [node for node in reads if scope_binding(source, name, node) is scope]
 
 
+def calls_of(source: SourceFile, function: ast.FunctionDef) -> list[ast.Call]:
+    parents = ((use, source.parents[use]) for use in uses(source, function.name, function))
+    return [call for use, call in parents if isinstance(call, ast.Call) and call.func is use]
+
+
 def free_names(source: SourceFile, node: ast.AST) -> list[ast.Name]:
     """The reads in `node` of variables that the file binds outside it, in the order written."""
     inside = set(ast.walk(node))

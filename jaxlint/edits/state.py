@@ -63,40 +63,47 @@ def can_be_compiled(
     `passed` names the variables that `code` reads and that will be the jit's arguments.
     """
     seen = {code.node}
-    pending = [code]
+    pending = [(code, True)]
     while pending:
-        current = pending.pop()
+        current, has_self = pending.pop()
         source = current.source
-        if _has_effect(source, current.node):
+        if _has_effect(current, has_self):
             return False
         for name in scopes.free_names(source, current.node):
             if not (current is code and name.id in passed):
                 since = place if source is code.source else current.node
                 if not is_settled(source, name, since) or _is_generator_of_numbers(source, name):
                     return False
-        for reached in _definitions_named(resolver, current):
+        for reached, is_instance in _definitions_named(resolver, current):
             # A nested function is part of the one around it.
-            if seen.isdisjoint((reached.node, *reached.source.enclosing(reached.node))):
+            around = reached.source.enclosing(reached.node)
+            if seen.isdisjoint(
+                (reached.node, *(n for n in around if not isinstance(n, ast.ClassDef)))
+            ):
                 seen.add(reached.node)
-                pending.append(reached)
+                pending.append((reached, is_instance or isinstance(reached.node, Function)))
     return True
 
 
-def _definitions_named(resolver: Resolver, code: Expression) -> Iterator[Expression]:
+def _definitions_named(resolver: Resolver, code: Expression) -> Iterator[tuple[Expression, bool]]:
+    """The project's functions and classes, and whether it is an instance that is named."""
+    found = []
     for node in ast.walk(code.node):
         if isinstance(node, ast.Name | ast.Attribute) and isinstance(node.ctx, ast.Load):
             callee = resolver.resolve(Expression(code.source, node))
-            definition = callee.definition if callee else None
             # What is compiled already is frozen already.
-            is_eager = callee and "jit" not in callee.kinds
-            if definition and is_eager and isinstance(definition.node, Function | ast.ClassDef):
-                yield definition
+            if callee and callee.definition and "jit" not in callee.kinds:
+                found.append((callee.definition, callee.is_instance))
+    for definition, is_instance in sorted(found, key=lambda pair: not pair[1]):
+        if isinstance(definition.node, Function | ast.ClassDef):
+            yield definition, is_instance
 
 
-def _has_effect(source: SourceFile, code: ast.AST) -> bool:
-    constructors = (n for n in ast.walk(code) if getattr(n, "name", None) in _CONSTRUCTORS)
-    already_run = {node for constructor in constructors for node in ast.walk(constructor)}
-    for node in set(ast.walk(code)) - already_run:
+def _has_effect(code: Expression, has_self: bool) -> bool:
+    """With `has_self`, the object outlives the call, and so do changes to it."""
+    source, nodes = code.source, set(ast.walk(code.node))
+    constructors = (node for node in nodes if getattr(node, "name", None) in _CONSTRUCTORS)
+    for node in nodes - {part for constructor in constructors for part in ast.walk(constructor)}:
         if isinstance(node, ast.Global | ast.Nonlocal):
             return True
         if isinstance(node, ast.Call):
@@ -104,7 +111,7 @@ def _has_effect(source: SourceFile, code: ast.AST) -> bool:
             if name in _IMPURE_BUILTINS or libraries.is_within(name, _IMPURE_MODULES):
                 return True
         is_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
-        if is_self and isinstance(code, Function) and _changes_in_its_class(source, node):
+        if is_self and has_self and _changes_in_its_class(source, node):
             return True
     return False
 

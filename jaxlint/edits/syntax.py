@@ -37,7 +37,7 @@ def apply(edit: Edit) -> Iterator[Rewritten]:
     steps = defaultdict(lambda: defaultdict(list))
     try:
         for step in edit.steps:
-            whole_line = step.action in ("insert_before", "insert_after")
+            whole_line = step.action in ("insert_before", "insert_after", "take", "put_before")
             lines, node = _find(source, step.node, whole_line)
             steps[lines][node].append(step)
         kept = [(_find(source, node, False)[1], is_operand) for node, is_operand in edit.kept]
@@ -117,17 +117,25 @@ class _Transformer(cst.CSTTransformer):
         # Each kept expression with the changes inside it, once the walk has passed it.
         self._inside_done: dict[cst.CSTNode, cst.CSTNode] = {node: node for node, _ in kept}
 
+        self._taken: list[cst.BaseStatement] = []
+
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
         if original_node in self._inside_done:
             self._inside_done[original_node] = updated_node
         before: list[cst.BaseStatement] = []
         after: list[cst.BaseStatement] = []
-        for step in self._steps.get(original_node, ()):
-            if step.action in ("insert_before", "insert_after"):
+        steps = self._steps.get(original_node, ())
+        for step in steps:
+            if step.action == "put_before":
+                before.append(self._taken.pop())
+            elif step.action in ("insert_before", "insert_after"):
                 new = self._code(cst.parse_statement, step.code)
                 (before if step.action == "insert_before" else after).append(new)
-            else:
+            elif step.action != "take":
                 updated_node = self._changed(updated_node, step, original_node)
+        if any(step.action == "take" for step in steps):
+            self._taken.append(updated_node)
+            return cst.RemoveFromParent()
         if not (before or after):
             return updated_node
         is_top_level = any(original_node is statement for statement in self._module.body)

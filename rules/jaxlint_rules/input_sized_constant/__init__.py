@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.constants import SMALL, BakedArray, baked_arrays, follows_input
-from jaxlint.analyses.fills import array_filled_like, is_operand
+from jaxlint.analyses.fills import array_filled_like, fill_calls, is_operand
 from jaxlint.rule import (
     Context,
     Frame,
@@ -41,21 +41,21 @@ def check(context: Context) -> Iterator[Hazard]:
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
-    for function in context.paths.compiled_functions:
-        source = function.source
-        for node in ast.walk(function.node):
-            model = array_filled_like(source, node) if isinstance(node, ast.Call) else None
-            if model and is_operand(source, node) and _runs_in(source, node, function.node):
-                yield Hazard(
-                    "this NumPy array is baked into a compiled function, and grows with the input",
-                    at=source.frame_of(node),
-                    help=USE_JAX_NUMPY,
-                )
-
-
-def _runs_in(source: SourceFile, node: ast.AST, function: ast.AST) -> bool:
-    """Not in a nested function, which may be a callback that runs on the host."""
-    return next(s for s in source.enclosing(node) if isinstance(s, Function)) is function
+    fills = [
+        (source, call)
+        for source in context.paths.files
+        for call in fill_calls(source)
+        if array_filled_like(source, call) and is_operand(source, call)
+    ]
+    compiled = {function.node for function in context.paths.compiled_functions} if fills else set()
+    for source, call in fills:
+        # The innermost function only: a nested one may be a callback that runs on the host.
+        if next(s for s in source.enclosing(call) if isinstance(s, Function)) in compiled:
+            yield Hazard(
+                "this NumPy array is baked into a compiled function, and grows with the input",
+                at=source.frame_of(call),
+                help=USE_JAX_NUMPY,
+            )
 
 
 def _hazard(

@@ -13,7 +13,6 @@ PRECISION = "`jax.numpy` computes in 32 bits, and NumPy in 64"
 SIGNATURE = "the array becomes a tracer in the function, whose callers in other files must pass it"
 ON_DEVICE = "the array becomes a JAX array, which cannot be changed in place"
 MOST_TRIED_ALONE = 3
-_EXACT = {"numpy.zeros", "numpy.ones"}
 
 
 def propose(subject: Subject) -> Iterator[Fix]:
@@ -30,16 +29,12 @@ def propose(subject: Subject) -> Iterator[Fix]:
 
 
 def _build_with_jax(source: SourceFile, node: ast.AST) -> Iterator[Fix]:
-    """NumPy cannot go on from a tracer, so the calls that follow may have to change too."""
-    tried: list[ast.expr] = []
-    for code in (node, scopes.statement_of(source, node), scopes.function_around(source, node)):
-        functions = numpy_calls.numpy_functions(source, code) if code else []
-        if len(functions) > len(tried):
-            tried = functions
-            names = {source.qualified_name(function) for function in functions}
-            is_exact = code is node and names <= _EXACT and _goes_straight_to_jax(source, node)
-            edit = numpy_calls.with_jax_numpy(source, functions)
-            yield Fix("build it with `jax.numpy`", edit, None if is_exact else PRECISION, SAVES)
+    around = scopes.statement_of(source, node), scopes.function_around(source, node)
+    for edit, names in numpy_calls.wider_and_wider(source, node, *around):
+        is_exact = names in (["numpy.zeros"], ["numpy.ones"]) and _goes_straight_to_jax(
+            source, node
+        )
+        yield Fix("build it with `jax.numpy`", edit, None if is_exact else PRECISION, SAVES)
 
 
 def _goes_straight_to_jax(source: SourceFile, node: ast.AST) -> bool:

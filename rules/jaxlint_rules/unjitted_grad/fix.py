@@ -2,11 +2,11 @@ import ast
 from collections.abc import Iterator
 from dataclasses import replace
 
-from jaxlint.edits import Edit, Fix, Subject, compiling, scopes, state
+from jaxlint.edits import Edit, Fix, Subject, closures, compiling, scopes, state
 from jaxlint.rule import MiB
 from jaxlint.source import flow
 from jaxlint.source.callables import Expression
-from jaxlint.source.file import last_name
+from jaxlint.source.file import Function, last_name
 
 SAVES = "eager intermediates"
 RISK = "a jit runs the Python code once, and keeps whatever that code read besides its arguments"
@@ -21,7 +21,7 @@ def propose(subject: Subject) -> Iterator[Fix]:
     more = " or more" * subject.facts.get("open_ended", False)
     saves = SAVES if (subject.finding.bytes or 0) >= MiB else ""
     gain = f"{calls:,}{more} eager calls are now compiled" if calls > 1 else None
-    for candidates in (_whole_step, _where_defined, _where_called):
+    for candidates in (_whole_step, _where_defined, _where_called, _with_its_function):
         for title, edit in candidates(subject, call):
             yield Fix(title, edit, RISK, saves, gain)
 
@@ -35,7 +35,10 @@ def _whole_step(subject: Subject, call: ast.Call) -> _Candidates:
     jit = compiling.jit_for(subject, step, *_wrappers(subject, call))
     if _changes_its_arguments(subject, step) and jit != "flax.nnx.jit":
         return
-    if _can_be_compiled(subject, step, step):
+    calls = scopes.calls_of(source, step)
+    given = [value for c in calls for value in (*c.args, *(k.value for k in c.keywords))]
+    functions = [value for value in map(subject.value_of, given) if isinstance(value, Function)]
+    if all(_can_be_compiled(subject, code, step) for code in (step, *functions)):
         for options in compiling.static_options(_parameters(subject, step), jit):
             yield f"jit `{step.name}`", Edit(source).decorate(step, jit, *options)
 
@@ -65,9 +68,7 @@ def _changes_its_arguments(subject: Subject, step: ast.FunctionDef) -> bool:
 
 
 def _parameters(subject: Subject, step: ast.FunctionDef) -> list[compiling.Argument]:
-    source = subject.source
-    parents = ((use, source.parents[use]) for use in scopes.uses(source, step.name, step))
-    calls = [p for use, p in parents if isinstance(p, ast.Call) and p.func is use]
+    source, calls = subject.source, scopes.calls_of(subject.source, step)
     found = []
     for parameter in (*step.args.args, *step.args.kwonlyargs):
         passed = (flow.argument_for(step, parameter.arg, call) for call in calls)
@@ -119,7 +120,9 @@ def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
             yield "jit the gradient", Edit(source).wrap(call.func, jit, *options)
     elif place := next((p for p in places if _can_be_compiled(subject, call.func, p)), None):
         for options in guesses:
-            edit, name = compiling.jit_above(subject, call, place, jit, options, _name_for(call))
+            edit, name = compiling.jit_above(
+                Edit(source), call, place, jit, options, _name_for(call)
+            )
             yield f"jit the gradient once, as `{name}`", edit
     own_place = [scopes.statement_of(source, call)] * runs_once
     for place in own_place or compiling.places_above(subject, call, []):
@@ -163,6 +166,28 @@ def _as_a_new_function(
         for use in passed:
             edit.add_argument(call, use.id)
         yield f"move the gradient into a jitted function, `{name}`", edit
+
+
+def _with_its_function(subject: Subject, call: ast.Call) -> _Candidates:
+    """The differentiated function is defined anew each time, just before its gradient."""
+    gradient = call.func
+    if not (isinstance(gradient, ast.Call) and gradient.args and _is_gradient(subject, gradient)):
+        return
+    function = subject.value_of(gradient.args[0])
+    is_direct = subject.resolver.kind_of(Expression(subject.source, gradient.func)) == "grad"
+    if not (is_direct and isinstance(function, ast.FunctionDef)) or function.decorator_list:
+        return
+    if call.keywords or not (moved := closures.moved_out(subject, function, [call])):
+        return
+    edit, place, passed = moved
+    described = compiling.arguments_of(subject, call)
+    described += [
+        compiling.describe(subject, i, [use]) for i, use in enumerate(passed, len(call.args))
+    ]
+    jit = compiling.jit_for(subject, gradient)
+    for options in compiling.static_options(described, jit):
+        whole, name = compiling.jit_above(edit.copy(), call, place, jit, options, _name_for(call))
+        yield f"define `{function.name}` once, and jit its gradient as `{name}`", whole
 
 
 def _can_be_compiled(subject: Subject, code: ast.AST, place: ast.AST, *passed: str) -> bool:

@@ -20,7 +20,7 @@ def propose(subject: Subject) -> Iterator[Fix]:
     for attempt, options in enumerate(guesses):
         if place:
             name = f"jitted_{last_name(call.func) or 'init'}"
-            edit, _ = compiling.jit_above(subject, call, place, compiling.JIT, options, name)
+            edit, _ = compiling.jit_above(Edit(source), call, place, compiling.JIT, options, name)
         else:
             edit = Edit(source).wrap(call.func, compiling.JIT, *options)
         risk = RUNS_ONCE if loops or subject.facts.get("calls") != 1 else None

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.fills import array_filled_like, fill_call
-from jaxlint.edits import Choices, Edit, Fix, Proposal, Subject, axes, scopes
+from jaxlint.edits import Edit, Fix, Proposal, Subject, axes, scopes
 from jaxlint.source.file import last_name
 
 SAVES = "constants"
@@ -15,11 +15,7 @@ def propose(subject: Subject) -> Iterator[Proposal]:
     marked = [subject.node_at(related.location) for related in subject.finding.related]
     if where is None or len(where.args) != 3:
         return
-    if len(marked) == 2 and marked[0] and marked[1]:
-        # Each label reads "shape (N, 1)".
-        labels = (related.message.removeprefix("shape ") for related in subject.finding.related)
-        first, second = map(ast.literal_eval, labels)
-        yield Choices(axes.ways_to_align([(marked[0], first), (marked[1], second)]))
+    yield from axes.ways_to_align(subject)
     for argument in where.args[1:]:
         if (fill := fill_call(subject.source, argument)) and fill in marked:
             yield from _as_a_scalar(subject, where, argument, fill)

@@ -1,0 +1,13 @@
+from collections.abc import Iterator
+
+from jaxlint.edits import Fix, Subject, numpy_calls, scopes
+
+RISK = "it then gives a JAX array of 32 bits, also where it is given a NumPy array"
+
+
+def propose(subject: Subject) -> Iterator[Fix]:
+    source, node = subject.source, subject.node
+    if node is not None and subject.facts.get("kind") == "numpy":
+        # Not the whole function, where NumPy may be working on shapes.
+        for edit, _ in numpy_calls.wider_and_wider(source, node, scopes.statement_of(source, node)):
+            yield Fix("use `jax.numpy`", edit, RISK)
