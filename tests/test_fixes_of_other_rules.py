@@ -8,8 +8,8 @@ select = ["memory", "correctness", "speed"]
 thresholds.missing-donation.bytes = 1024
 """
 DEEP = """
-weights = [jnp.eye(64) + i / 640 for i in range(8)]
-result = jax.jit(jax.grad(loss))(weights, jnp.linspace(0, 1, 65536).reshape(-1, 64))
+weights = [jnp.eye(8, 256) + i / 2560 for i in range(8)]
+result = jax.jit(jax.value_and_grad(loss))(weights, jnp.linspace(0, 1, 8192).reshape(-1, 8))
 """
 LAYERS = """
 block = jax.checkpoint(layer, policy=jax.checkpoint_policies.save_only_these_names("hidden"))
@@ -27,7 +27,7 @@ SAME_VALUES = {
     "checkpoint_moved_to_a_block": Example(
         """
 def block(x, w):
-    return jnp.tanh(jnp.sin(jnp.cos(x @ w)))
+    return jnp.tanh(x @ w) @ w.T
 @jax.checkpoint  # Saves memory.
 def loss(weights, x):
     for w in weights:
@@ -42,7 +42,7 @@ def loss(weights, x):
         """
 def whole(weights, x):
     for w in weights:
-        x = jnp.tanh(jnp.sin(jnp.cos(x @ w)))
+        x = jnp.tanh(x @ w) @ w.T
     return jnp.mean(x**2)
 loss = jax.checkpoint(whole)
 """
@@ -76,13 +76,14 @@ from jax.ad_checkpoint import checkpoint_name
 def wave(x, w):
     return jnp.sin(x @ w)
 def forward(x, w):
-    return jnp.sin(x @ w), (x, w, jnp.cos(x @ w))
+    angle = x @ w
+    return jnp.sin(angle), (x, w, jnp.cos(angle))
 wave.defvjp(forward, lambda r, g: ((g * r[2]) @ r[1].T, r[0].T @ (g * r[2])))
 def layer(x, w):
     return checkpoint_name(wave(x, w), "hidden") ** 2
 """
         + LAYERS,
-        '(x, w, checkpoint_name(jnp.cos(x @ w), "hidden"))',
+        '(x, w, checkpoint_name(jnp.cos(angle), "hidden"))',
     ),
     "clock": Example(
         CLOCK + "result = double(result)\n" + STOP,
@@ -111,8 +112,8 @@ for step in range(10):
         '@partial(jax.jit, static_argnames="power")',
     ),
     "fresh_jit": Example(
-        "result = 1.0\nfor _ in range(10):\n    result = jax.jit(jax.grad(jnp.sin))(result)",
-        "jitted_grad = jax.jit(jax.grad(jnp.sin))\nfor _ in range(10):\n    result = jitted_grad(",
+        "result = 1.0\nfor _ in range(10):\n    result = jax.jit(lambda x: x + 1)(result)",
+        "jitted_function = jax.jit(lambda x: x + 1)\nfor _ in range(10):",
     ),
     "jit_in_a_function": Example(
         """

@@ -1,4 +1,3 @@
-import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.constants import SMALL, BakedArray, baked_arrays, follows_input
@@ -15,7 +14,7 @@ from jaxlint.rule import (
     Threshold,
     format_bytes,
 )
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.source.file import Function
 
 MOST_LABELS = 3
 USE_JAX_NUMPY = "build it with `jax.numpy`, or use a scalar where one will do"
