@@ -21,7 +21,7 @@ def start_of(node: ast.AST) -> tuple[int, int]:
     return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)
 
 
-@functools.lru_cache(maxsize=256)
+@functools.lru_cache(maxsize=4096)
 def bindings(scope: ast.AST) -> dict[str, list[ast.AST]]:
     """The nodes that bind each of a scope's own names, also through `global` or `nonlocal`."""
     found = defaultdict(list)
@@ -74,9 +74,15 @@ def bindings_of(source: SourceFile, name: ast.Name) -> list[ast.AST]:
 
 def uses(source: SourceFile, name: str, at: ast.AST) -> list[ast.Name]:
     """Every read of the variable that `name` means at `at`."""
-    scope = scope_binding(source, name, at)
-    reads = (node for node in _reads(scope or source.tree) if node.id == name)
-    return [node for node in reads if scope_binding(source, name, node) is scope]
+    return _reads_by_variable(source).get((name, scope_binding(source, name, at)), [])
+
+
+@functools.lru_cache(maxsize=16)
+def _reads_by_variable(source: SourceFile) -> dict[tuple[str, ast.AST | None], list[ast.Name]]:
+    found = defaultdict(list)
+    for name in _reads(source.tree):
+        found[name.id, scope_binding(source, name.id, name)].append(name)
+    return dict(found)
 
 
 def calls_of(source: SourceFile, function: ast.FunctionDef) -> list[ast.Call]:
@@ -117,6 +123,7 @@ def statement_in(source: SourceFile, scope: ast.AST, node: ast.AST) -> ast.stmt:
     return found
 
 
+@functools.lru_cache(maxsize=16)
 def all_names(source: SourceFile) -> set[str]:
     names = (
         _name_bound(node) or getattr(node, "id", None) or getattr(node, "attr", None)

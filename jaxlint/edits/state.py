@@ -110,22 +110,26 @@ def _has_effect(code: Expression, has_self: bool) -> bool:
             name = source.qualified_name(node.func) or getattr(node.func, "id", "")
             if name in _IMPURE_BUILTINS or libraries.is_within(name, _IMPURE_MODULES):
                 return True
-        is_self = isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
-        if is_self and has_self and _changes_in_its_class(source, node):
-            return True
-    return False
+    around = (code.node, *source.enclosing(code.node))
+    owner = next((node for node in around if isinstance(node, ast.ClassDef)), None)
+    read = {node.attr for node in own_attributes(code.node)} if has_self else set()
+    return bool(owner and read and read & _attributes_changed(source, owner))
 
 
-def _changes_in_its_class(source: SourceFile, attribute: ast.AST) -> bool:
-    owner = next((c for c in source.enclosing(attribute) if isinstance(c, ast.ClassDef)), None)
-    methods = [m for m in getattr(owner, "body", ()) if getattr(m, "name", "") not in _CONSTRUCTORS]
-    return any(
-        isinstance(node, ast.Attribute)
-        and ast.unparse(node) == ast.unparse(attribute)
-        and (not isinstance(node.ctx, ast.Load) or is_mutated(source, node))
+def _attributes_changed(source: SourceFile, owner: ast.ClassDef) -> set[str]:
+    methods = [m for m in owner.body if getattr(m, "name", "") not in _CONSTRUCTORS]
+    return {
+        node.attr
         for method in methods
-        for node in ast.walk(method)
-    )
+        for node in own_attributes(method)
+        if not isinstance(node.ctx, ast.Load) or is_mutated(source, node)
+    }
+
+
+def own_attributes(code: ast.AST) -> list[ast.Attribute]:
+    """Each `self.name` in some code."""
+    nodes = (node for node in ast.walk(code) if isinstance(node, ast.Attribute))
+    return [node for node in nodes if getattr(node.value, "id", None) == "self"]
 
 
 def _is_generator_of_numbers(source: SourceFile, name: ast.Name) -> bool:

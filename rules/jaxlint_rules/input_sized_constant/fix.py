@@ -172,7 +172,9 @@ def _pass_attributes(subject: Subject, method: Function) -> Iterator[Fix]:
     is_plain = parameters[:1] == ["self"] and parameters == [p.arg for p in method.args.args]
     if not is_plain or [_is_jit(subject, d) for d in method.decorator_list] != [True]:
         return
-    reads = sorted(_attributes(method), key=lambda node: node.lineno not in subject.facts["lines"])
+    reads = sorted(
+        state.own_attributes(method), key=lambda node: node.lineno not in subject.facts["lines"]
+    )
     values = {read.attr: flow.attribute_values(owner, read.attr) for read in reads}
     data = [
         name for name, given in values.items() if len(given) == 1 and _may_be_an_array(given[0])
@@ -199,13 +201,10 @@ def _pass_attributes(subject: Subject, method: Function) -> Iterator[Fix]:
         yield Fix(f"pass {listed} as an argument, to `{private}`", edit, ON_DEVICE, SAVES)
 
 
-def _attributes(code: ast.AST) -> list[ast.Attribute]:
-    nodes = (node for node in ast.walk(code) if isinstance(node, ast.Attribute))
-    return [node for node in nodes if getattr(node.value, "id", None) == "self"]
-
-
 def _may_be_an_array(value: ast.AST) -> bool:
-    return any(isinstance(node, ast.Call | ast.Name) for node in ast.walk(value))
+    is_computed = any(isinstance(node, ast.Call | ast.Name) for node in ast.walk(value))
+    # A starred expression stands for part of an unpacked value, and is not in the file.
+    return is_computed and not isinstance(value, ast.Starred)
 
 
 def _move_partial_outside(subject: Subject) -> Iterator[Fix]:
