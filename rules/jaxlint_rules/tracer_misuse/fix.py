@@ -6,8 +6,8 @@ RISK = "it then gives a JAX array of 32 bits, also where it is given a NumPy arr
 
 
 def propose(subject: Subject) -> Iterator[Fix]:
-    source, node = subject.source, subject.node
-    if node is not None and subject.facts.get("kind") == "numpy":
+    source, node = subject.source, subject.call
+    if node is not None and node.func in numpy_calls.numpy_functions(source, node):
         # Not the whole function, where NumPy may be working on shapes.
         for edit, _ in numpy_calls.wider_and_wider(source, node, scopes.statement_of(source, node)):
             yield Fix("use `jax.numpy`", edit, RISK)
