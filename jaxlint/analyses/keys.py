@@ -118,7 +118,8 @@ class _KeyReplay(Replay[Known]):
                 self._drawing.update((op, *op.enclosing()))
 
     def new(self, value: Value) -> Known:
-        if value.bounds is None or value.bounds[0] != value.bounds[1]:
+        # An array of one value may be a stand-in for data, such as examples' ids.
+        if value.type.shape or value.bounds is None or value.bounds[0] != value.bounds[1]:
             return Known()
         known = self._numbers.folded(value.bounds[0])
         known.number = value.bounds[0]

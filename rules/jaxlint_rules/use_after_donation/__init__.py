@@ -65,16 +65,14 @@ def _read_later(donor: Op, read: Read, value: Value) -> Hazard:
 
 def _is_expected(context: Context, read: Read) -> bool:
     """Whether the error is caught right there, as a demonstration or a test would."""
-    return any(
-        (
-            isinstance(node, ast.Try)
-            and bool(node.handlers)
-            and len(node.body) == 1
-            and not isinstance(node.body[0], ast.For | ast.While)
-        )
-        or (isinstance(node, ast.With) and "raises" in ast.unparse(node.items[0]).lower())
-        for node in outwards(context.sources, read.moment.frames[0])
-    )
+    for node in outwards(context.sources, read.moment.frames[0]):
+        if isinstance(node, ast.Try):
+            return bool(node.handlers) and len(node.body) == 1
+        if isinstance(node, ast.With) and "raises" in ast.unparse(node.items[0]).lower():
+            return True
+        if isinstance(node, ast.For | ast.While):
+            break
+    return False
 
 
 RULE = Rule(
