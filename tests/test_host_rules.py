@@ -186,6 +186,31 @@ SCRIPTS = {
             return x + seconds()  #!
         noisy(1.0), noisy(2.0)
         """,
+    "effect_of_a_method_on_skipped_turns": """
+        class Agent:
+            def __init__(self):
+                self.rate, self.act = 1.0, jax.jit(self._act)
+            def _act(self, x):
+                return x * self.rate  #!
+            def decay(self):
+                self.rate *= 0.9
+        agent = Agent()
+        for i in range(200):
+            agent.act(1.0)
+            if i % 20 == 19:
+                agent.decay()
+        """,
+    "effect_shared_by_a_batch": """
+        import scipy.stats
+        jax.vmap(lambda x: x + scipy.stats.norm.rvs())(jnp.ones(3))  #!
+        jax.vmap(lambda x: x + scipy.stats.norm.rvs(random_state=0))(jnp.ones(3))
+        """,
+    "effect_not_the_same_value_again": """
+        scale = jax.jit(lambda x: x / size)
+        for batch in np.ones((100, 4)):
+            size = len(batch)
+            scale(batch)
+        """,
     "effect_not_types_or_shadowed_names": """
         params, i = {"w": jnp.ones(3)}, 0
         @jax.jit
@@ -244,6 +269,20 @@ SCRIPTS = {
             return clock() - start  #!
         benchmark(step)
         """),
+    "timing_with_progress": stepping("""
+        start = time.time()
+        for i in range(20):
+            x = step(x)
+            if i == 10:
+                print(i)
+        print(time.time() - start)  #!
+        start = time.time()
+        for i in range(45):
+            x = step(x)
+            if i % 10 == 9:
+                print(x)
+        print(time.time() - start)
+        """),
     "timing_uncalled": stepping("""
         start = time.time()
         y = step(x)
@@ -281,10 +320,12 @@ SCRIPTS = {
             report(x)
         """),
     "sync_in_a_while_loop": stepping("""
+        class meter:
+            record = id
         n = 0
         while n < 500:
             x, n = step(x), n + 1
-            print(x)  #!
+            meter.record(float(x[0, 0]))  #!
         """),
     "sync_not_in_short_or_converging_loops": stepping("""
         for _ in (n for n in range(20)):
@@ -354,7 +395,8 @@ UNTRACED = """
             jax.jit(lambda x: x * rate)(1.0)  #! recompile
             jax.jit(seeded)(1.0)
         jax.block_until_ready(seeded)(1.0)  #! unsynced-timing
-        jax.block_until_ready(seeded(1.0))
+        seeded.block_until_ready()  #! unsynced-timing
+        jax.block_until_ready(seeded(1.0)), seeded(1.0).block_until_ready()
     """
 
 

@@ -14,7 +14,7 @@ from jaxlint.analyses.ownership import is_users
 from jaxlint.analyses.runs import Runs, loop_of
 from jaxlint.analyses.surroundings import syntax_at
 from jaxlint.record import Differentiation, Equation, Frame, Interval, LoopCut, Record, Wait
-from jaxlint.source.file import Function, SourceFile, Sources, last_name
+from jaxlint.source.file import Function, SourceFile, Sources
 
 MOST_STEPS_PER_READ = 4
 # Calls that only convert, combine, keep or show what they are given.
@@ -134,11 +134,11 @@ def _uses(source: SourceFile, node: ast.AST, depth: int) -> Iterator[str]:
             return
         # A loop that tests the value in order to go on cannot do without it.
         is_condition = isinstance(outer, ast.While)
-        if (
-            is_index
-            or is_condition
-            or (isinstance(outer, ast.Call) and last_name(outer.func) not in _PASSIVE)
-        ):
+        # A call whose result is dropped is there to report.
+        is_argument = isinstance(outer, ast.Call) and not (
+            last_name(outer.func) in _PASSIVE or isinstance(parent, ast.Expr)
+        )
+        if is_index or is_condition or is_argument:
             yield "work"
         elif isinstance(outer, ast.Return | ast.Yield):
             yield "return"

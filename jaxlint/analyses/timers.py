@@ -27,7 +27,7 @@ from jaxlint.record import (
     Record,
     Wait,
 )
-from jaxlint.source.file import Sources
+from jaxlint.source.file import Sources, last_name
 
 # Dispatch blocks once 32 programs are in flight, so a much longer run is timed well enough.
 LONGEST_RUN_MISTIMED = 128
@@ -178,7 +178,13 @@ class Timers:
 
     def _may_wait_when_skipped(self, cut: LoopCut) -> bool:
         loop = loop_of(self._sources, cut)
-        return bool(loop and self._sources[cut.loop.path].nodes_in(loop, ast.If))
+        source = self._sources[cut.loop.path]
+        for branch in source.nodes_in(loop, ast.If) if loop else ():
+            # To print the number of the turn waits for nothing.
+            harmless = {"print", *map(last_name, ast.walk(branch.test))}
+            if any(name.id not in harmless for name in source.nodes_in(branch, ast.Name)):
+                return True
+        return False
 
     def _times_compilation(self, timer: Timer, pending: Sequence[int]) -> bool:
         """Compiling is not asynchronous, so a first call is timed rightly if that is the aim."""

@@ -9,6 +9,8 @@ from .trace import Frame, Observation
 
 CompilationCause = Literal["first", "fresh", "static", "shape", "weak type"]
 EffectKind = Literal["random", "clock", "count", "store", "advance", "stale"]
+# What shares one trace: the calls of a jit, the steps of a loop or the elements of a `vmap`.
+Repetition = Literal["call", "step", "element"]
 MisuseKind = Literal["branch", "conversion", "numpy", "mask", "size", "leak"]
 
 
@@ -81,8 +83,7 @@ class SideEffect(Sighting):
     kind: EffectKind
     at: Frame
     subject: str
-    # Whether it is in the body of a `scan` or the like.
-    in_loop: bool
+    repeats: Repetition
     # The events that ran the program.
     runs: tuple[int, ...] = ()
 

@@ -88,11 +88,18 @@ def is_in_shard_map(code: CodeType) -> bool:
     return code.co_filename == _SHARD_MAP_FILE
 
 
+def vmap_being_traced(frame: FrameType | None) -> FrameType | None:
+    return _caller_named("vmap_f", frame)
+
+
 def is_only_for_shapes(frame: FrameType | None) -> bool:
-    """Whether `eval_shape` is among the callers."""
-    while frame is not None and frame.f_code.co_name != "eval_shape":
+    return _caller_named("eval_shape", frame) is not None
+
+
+def _caller_named(name: str, frame: FrameType | None) -> FrameType | None:
+    while frame is not None and frame.f_code.co_name != name:
         frame = frame.f_back
-    return frame is not None
+    return frame
 
 
 def is_tracer(value: Any) -> bool:

@@ -159,7 +159,7 @@ class Compilations:
         for candidate in candidates:
             with contextlib.suppress(TypeError, ValueError):
                 named = inspect.signature(candidate).bind(*args, **kwargs).arguments
-                if "args" not in named:
+                if not any(name.endswith("args") for name in named):
                     return dict(named)
         return {**{f"args[{position}]": arg for position, arg in enumerate(args)}, **kwargs}
 

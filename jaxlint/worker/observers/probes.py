@@ -16,9 +16,9 @@ _SAMPLERS = frozenset(
     "Random RandomState bernoulli beta binomial bytes chisquare choice choices default_rng "
     "dirichlet exponential gamma gauss geometric getrandbits gumbel integers laplace logistic "
     "lognormal multinomial multivariate_normal normal normalvariate permutation permuted poisson "
-    "rand randint randn random random_sample randrange ranf sample seed shuffle standard_cauchy "
-    "standard_exponential standard_gamma standard_normal standard_t triangular uniform urandom "
-    "uuid4 weibull".split()
+    "rand randint randn random random_sample randrange ranf rvs sample seed shuffle "
+    "standard_cauchy standard_exponential standard_gamma standard_normal standard_t triangular "
+    "uniform urandom uuid4 weibull".split()
 )
 _GROWERS = frozenset({"add", "append", "appendleft", "extend", "insert", "setdefault", "update"})
 _ADVANCERS = frozenset({"__next__", "pop", "popleft"})
@@ -30,7 +30,7 @@ class Probes(ast.NodeTransformer):
         """`call` makes a call of the runtime. Functions are numbered by their place in the list."""
         self._call, self._functions = call, functions
         self._has_clock = "time" in text
-        self._has_samplers = any(word in text for word in ("random", "rng", "uuid"))
+        self._has_samplers = any(word in text for word in ("random", "rng", "rvs", "uuid"))
         self._renamed = set(re.findall(r"\bas (\w+)", text))
         # For each function being visited, the names that it declares global or nonlocal.
         self._declared: list[set[str]] = []
@@ -66,6 +66,7 @@ class Probes(ast.NodeTransformer):
         is_bare = isinstance(node.func, ast.Name)
         may_be_clock = _CLOCKS.fullmatch(name) or (is_bare and name not in ("super", "locals"))
         may_be_sampler = name in _SAMPLERS or (is_bare and name in self._renamed)
+        may_be_sampler &= all(keyword.arg != "random_state" for keyword in node.keywords)
         if (self._has_clock and may_be_clock and not has_arguments) or (
             self._has_samplers and may_be_sampler
         ):

@@ -9,20 +9,20 @@ import inspect
 import random
 import sys
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from types import FrameType, SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...record import EffectKind, Frame, SideEffect
+from ...record import EffectKind, Frame, Repetition, SideEffect
 from .. import host_numpy, internals
-from ..influence import syntax_of
 from ..internals import staging
 from ..project import live_frames, position
 from . import outside, paths
 from .paths import Path, Variable
+from .skipped_turns import assigned_on_some_turns
 from .timing import is_clock, sighting
 
 if TYPE_CHECKING:
@@ -134,12 +134,7 @@ class SideEffects:
         ]
         if not any(program.reads for program in ran):
             return
-        assigned = set()
-        for path in _updated_in(loop):
-            is_local = path[0] in frame.f_code.co_varnames + frame.f_code.co_cellvars
-            links = list(Variable(path, frame if is_local else frame.f_globals).links())
-            if len(links) == len(path):
-                assigned.add((id(links[-1][0]), links[-1][1]))
+        assigned = set(assigned_on_some_turns(frame, loop))
         for program in ran:
             for key, read in list(program.reads.items()):
                 if any((id(holder), name) in assigned for holder, name, _ in read.variable.links()):
@@ -173,8 +168,9 @@ class SideEffects:
         is_shared = owner is _shared_generator(owner)
         if is_clock(function):
             self._note("clock", frame, name)
-        elif name in ("urandom", "uuid4") or (name in _CONSTRUCTORS and not has_arguments):
-            self._note("random", frame, name)
+        elif name in ("rvs", "urandom", "uuid4") or (name in _CONSTRUCTORS and not has_arguments):
+            if not (name == "rvs" and program and program.is_seeded):
+                self._note("random", frame, name)
         elif isinstance(owner, _GENERATORS) and name not in _CONSTRUCTORS:
             if name == "seed" and program:
                 program.is_seeded = True
@@ -243,13 +239,16 @@ class SideEffects:
     ) -> None:
         """With an `owner`, it counts only if that is from outside the trace."""
         program, loop = self._thread.program, staging.loop_being_staged(frame)
+        repeats: Repetition = "step" if loop else "call"
+        if kind == "random" and not loop and (loop := staging.vmap_being_traced(frame)):
+            repeats = "element"
         boundary = loop or (program.boundary if program else None)
         if boundary is None or not self._enabled or not self._is_beyond(owner, boundary):
             return
         if staging.is_only_for_shapes(frame):
             return
         place = sighting(self._recorder)
-        effect = SideEffect(*place, kind, position(frame), subject, loop is not None)
+        effect = SideEffect(*place, kind, position(frame), subject, repeats)
         if program is None:
             self._recorder.observations.append(effect)
         else:
@@ -270,7 +269,7 @@ class SideEffects:
         read = program.reads.pop(key)
         assert program.latest_run is not None
         subject = paths.spelling(key[1][: len(list(read.variable.links()))])
-        effect = SideEffect(*program.latest_run, "stale", read.at, subject, False)
+        effect = SideEffect(*program.latest_run, "stale", read.at, subject, "call")
         self._recorder.observations.append(effect)
 
 
@@ -288,14 +287,3 @@ def _shared_generator(like: Any) -> Any:
     """The one behind the functions of `random`, or of `numpy.random`."""
     function: Any = random.random if isinstance(like, random.Random) else np.random.shuffle
     return function.__self__
-
-
-def _updated_in(loop: Frame) -> Iterator[Path]:
-    """The targets of a loop's assignments."""
-    syntax = syntax_of(loop.path)
-    node = syntax.node_at(loop)
-    while node is not None and not isinstance(node, ast.For | ast.While):
-        node = syntax.parents.get(node)
-    for inner in ast.walk(node) if node else ():
-        if isinstance(getattr(inner, "ctx", None), ast.Store) and (path := paths.path_of(inner)):
-            yield path

@@ -54,7 +54,8 @@ def check(context: Context) -> Iterator[Hazard]:
     reported = set()
     for effect in effects:
         is_target = record.entries[effect.entry].evidence != "observed"
-        repeats = effect.in_loop or is_target or sum(counts[run] for run in effect.runs) > 1
+        runs = sum(counts[run] for run in effect.runs)
+        repeats = effect.repeats != "call" or is_target or runs > 1
         if not (repeats or effect.kind == "stale") or (has_leak and effect.kind == "store"):
             continue
         group = effect.kind if effect.kind in ("random", "clock") else "state"
@@ -63,7 +64,7 @@ def check(context: Context) -> Iterator[Hazard]:
             continue
         reported.add(key)
         message, advice = TEXTS[effect.kind]
-        message = message.format(subject=effect.subject, run="step" if effect.in_loop else "call")
+        message = message.format(subject=effect.subject, run=effect.repeats)
         call = record.sites[effect.site].frames[:1] if effect.kind == "stale" else ()
         yield Hazard(
             message,
@@ -79,7 +80,7 @@ def _is_meant(context: Context, effect: SideEffect) -> bool:
     sources, stack = context.sources, context.graph.site(effect.site).frames
     # To call a function or a loop just to look at its result is to experiment with it.
     is_direct = len(stack) == 1 + (effect.kind != "stale")
-    is_one_off = effect.kind == "stale" or effect.in_loop
+    is_one_off = effect.kind == "stale" or effect.repeats != "call"
     if is_direct and is_one_off and is_shown_by_notebook(sources, stack[-1]):
         return True
     source = sources[effect.at.path]

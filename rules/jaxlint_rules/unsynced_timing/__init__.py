@@ -7,7 +7,7 @@ from jaxlint.analyses.timers import Timers
 from jaxlint.record import BlockedFunction
 from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, SourceContext
 from jaxlint.source.callables import Expression
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import SourceFile, children
 
 HELP = "call `jax.block_until_ready` on the result before the clock stops"
 
@@ -46,13 +46,13 @@ def _span(work: Frame | None, stop: Frame) -> list[int] | None:
     return [work.line, work.column, work.end_line, work.end_column]
 
 
-def _blocked_function(at: Frame, witness: Moment | None = None) -> Hazard:
+def _blocked_function(at: Frame, witness: Moment | None = None, is_method: bool = False) -> Hazard:
     return Hazard(
         "`block_until_ready` is given a function, and so waits for nothing",
         at=at,
         witness=witness,
         help="give it the result: `jax.block_until_ready(f(x))`",
-        facts={"form": "function"},
+        facts={"form": "method" if is_method else "function"},
     )
 
 
@@ -72,12 +72,13 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
     for source in (s for s in context.paths.files if "block_until_ready" in s.text):
         yield from _uncalled(source)
         for call in source.calls_of("block_until_ready"):
-            if source.qualified_name(call.func) == "jax.block_until_ready" and call.args:
-                callee = context.paths.resolver.resolve(Expression(source, call.args[0]))
+            is_jaxs = source.qualified_name(call.func) == "jax.block_until_ready"
+            for subject in call.args[:1] if is_jaxs else children(call.func):
+                callee = context.paths.resolver.resolve(Expression(source, subject))
                 node = callee.definition.node if callee and callee.definition else None
                 is_function = callee and "unknown" not in callee.kinds and not callee.is_instance
                 if is_function and isinstance(node, ast.FunctionDef | ast.Lambda):
-                    yield _blocked_function(source.frame_of(call))
+                    yield _blocked_function(source.frame_of(call), is_method=not is_jaxs)
 
 
 RULE = Rule(
@@ -86,4 +87,5 @@ RULE = Rule(
     check=check,
     check_source=check_source,
     category="correctness",
+    source_is_certain=True,
 )
