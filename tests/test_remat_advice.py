@@ -63,6 +63,10 @@ STATEFUL_BLOCKS = """
     model = nnx.Sequential(*[Block(nnx.Rngs(0)) for _ in range(4)])
     nnx.jit(nnx.grad(lambda model, x: model(x).mean()))(model, jnp.ones((1 << 16, 16)))
 """
+UNCOMPILABLE = """
+    kernel = lambda x: jax.ffi.ffi_call("no_such_kernel", x)(x)
+    jax.jit(lambda x: kernel(x @ x.T).sum())(jnp.ones((16384, 8)))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -77,9 +81,9 @@ def over_budget(lint_scripts):
     scripts = {
         "blocks": STATEFUL_BLOCKS,
         "arguments": "jax.jit(lambda x: x + 1)(jnp.ones(1 << 28))",
+        "uncompilable": UNCOMPILABLE,
     }
-    results = lint_scripts(scripts, 'select = ["memory-budget"]\nmemory-budget = "700MiB"')
-    return {name: findings for name, (_, findings) in results.items()}
+    return lint_scripts(scripts, 'select = ["memory-budget"]\nmemory-budget = "700MiB"')
 
 
 def test_a_body_is_checkpointed_if_the_carry_is_not_needed(found):
@@ -131,7 +135,7 @@ def test_a_mended_name_costs_memory_and_spares_a_product(found, name):
 
 
 def test_a_program_over_budget_is_reported_at_its_heaviest_line_with_a_block_that_fits(over_budget):
-    (finding,) = over_budget["blocks"]
+    _, (finding,) = over_budget["blocks"]
     assert (finding.line, finding.evidence) == (10, "observed")
     assert finding.bytes > GiB
     assert "as compiled for the CPU" in finding.message
@@ -140,8 +144,14 @@ def test_a_program_over_budget_is_reported_at_its_heaviest_line_with_a_block_tha
 
 
 def test_no_checkpoint_is_advised_where_arguments_are_the_cost(over_budget):
-    (finding,) = [finding for finding in over_budget["arguments"] if finding.bytes == 2 * GiB]
+    (finding,) = [finding for finding in over_budget["arguments"][1] if finding.bytes == 2 * GiB]
     assert "donate" in finding.help
+
+
+def test_an_estimate_over_budget_is_neither_a_finding_nor_a_pass(over_budget):
+    file, findings = over_budget["uncompilable"]
+    assert (file.status, findings) == ("partial", [])
+    assert "may be over the budget" in file.reason
 
 
 def test_advice_says_so_where_nothing_can_be_run_again():

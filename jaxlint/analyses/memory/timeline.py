@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -39,6 +38,18 @@ class Buffer:
 
 
 @dataclass(frozen=True)
+class SourceLine:
+    """The buffers that one line makes, largest first. `at` is the expression of the largest."""
+
+    at: Frame
+    buffers: list[Buffer]
+
+    @property
+    def nbytes(self) -> int:
+        return sum(buffer.nbytes for buffer in self.buffers)
+
+
+@dataclass(frozen=True)
 class Timeline:
     steps: list[Op]
     buffers: list[Buffer]
@@ -60,15 +71,13 @@ class Timeline:
     def bytes_at_peak(self, part: Part) -> int:
         return sum(buffer.nbytes for buffer in self.at_peak if buffer.part == part)
 
-    def lines_at_peak(self) -> list[tuple[int, list[Buffer]]]:
-        """The bytes and the buffers that each line of source has at the peak, most bytes first."""
-        sizes = Counter[tuple[str, int]]()
-        buffers: dict[tuple[str, int], list[Buffer]] = {}
+    def lines_at_peak(self) -> list[SourceLine]:
+        """Most bytes first."""
+        lines: dict[tuple[str, int], SourceLine] = {}
         for buffer in self.at_peak:
             for at in buffer.frames[:1]:
-                sizes[at.path, at.line] += buffer.nbytes
-                buffers.setdefault((at.path, at.line), []).append(buffer)
-        return [(size, buffers[line]) for line, size in sizes.most_common()]
+                lines.setdefault((at.path, at.line), SourceLine(at, [])).buffers.append(buffer)
+        return sorted(lines.values(), key=lambda line: -line.nbytes)
 
 
 def running_totals(spans: Iterable[tuple[int, int, int]], steps: int) -> list[int]:

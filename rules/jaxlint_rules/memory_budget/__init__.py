@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from jaxlint.analyses.memory.advice import advise
 from jaxlint.analyses.memory.footprints import Footprint, footprints
-from jaxlint.analyses.memory.timeline import Buffer
+from jaxlint.analyses.memory.timeline import SourceLine
 from jaxlint.graph import Graph
 from jaxlint.record import Variation
 from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, Threshold, format_bytes
@@ -22,28 +22,29 @@ def check(context: Context) -> Iterator[Hazard]:
         if measured is None:
             raise RuntimeError("the programs could not be compiled within the limits")
         graph = Graph(measured)
-    over = [f for f in footprints(graph) if f.total > budget and f.certain > budget]
+    over = [footprint for footprint in footprints(graph) if footprint.total > budget]
     reported: set[Frame] = set()
     for footprint in sorted(over, key=lambda footprint: -footprint.certain):
-        lines = footprint.timeline.lines_at_peak()
-        at = lines[0][1][0].frames[0] if lines else None
-        if at is not None and at not in reported:
-            rerun = context.rerun if len(reported) < MOST_TRIED else None
-            reported.add(at)
-            entry = graph.record.entries.index(footprint.entry)
-            yield Hazard(
-                _message(footprint, budget),
-                at,
-                witness=Moment(
-                    footprint.ops[-1].event, (*lines[0][1][0].frames, *footprint.stack), entry
-                ),
-                bytes=footprint.certain,
-                labels=tuple(
-                    _label(*line) for line in lines[:MOST_LABELS] if line[0] * 20 >= lines[0][0]
-                ),
-                note=_parts(footprint),
-                help=advise(graph, context.sources, rerun, footprint, budget)[0],
-            )
+        lines = footprint.timeline.lines_at_peak()[:MOST_LABELS]
+        if footprint.certain <= budget or not lines or lines[0].at in reported:
+            continue
+        rerun = context.rerun if len(reported) < MOST_TRIED else None
+        reported.add(lines[0].at)
+        stack = (*lines[0].buffers[0].frames, *footprint.stack)
+        yield Hazard(
+            _message(footprint, budget),
+            lines[0].at,
+            witness=Moment(
+                footprint.ops[-1].event, stack, graph.record.entries.index(footprint.entry)
+            ),
+            bytes=footprint.certain,
+            labels=tuple(_label(line) for line in lines if line.nbytes * 20 >= lines[0].nbytes),
+            note=_parts(footprint),
+            help=advise(graph, context.sources, rerun, footprint, budget)[0],
+        )
+    if context.rerun and not reported and (unsure := [f for f in over if f.is_estimate]):
+        # Failing marks the file as partly checked, where silence would pass for "it fits".
+        raise RuntimeError(f"`{unsure[0].name}` may be over the budget, and could not be compiled")
 
 
 def _all_bytes(graph: Graph) -> int:
@@ -66,13 +67,11 @@ def _message(footprint: Footprint, budget: int) -> str:
     return f"{needs}, over the budget of {format_bytes(budget)}"
 
 
-def _label(nbytes: int, buffers: list[Buffer]) -> Label:
-    largest = buffers[0]
+def _label(line: SourceLine) -> Label:
+    largest, *others = line.buffers
     what = f"{largest.role} {largest.type}" if largest.type else largest.role
-    more = f" and {len(buffers) - 1} more" * (len(buffers) > 1)
-    return Label(
-        largest.frames[0], f"{format_bytes(nbytes)} at the peak, by liveness: {what}{more}"
-    )
+    more = f" and {len(others)} more" * bool(others)
+    return Label(line.at, f"{format_bytes(line.nbytes)} at the peak, by liveness: {what}{more}")
 
 
 def _parts(footprint: Footprint) -> str:
