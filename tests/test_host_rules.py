@@ -55,6 +55,11 @@ SCRIPTS = {
         for _ in range(10):
             items.append(total(items))  #!
         """,
+    "recompile_lengths_that_may_repeat": """
+        mean = jax.jit(lambda x: x.mean())
+        for i in range(500):
+            mean(np.ones(1 + i % 300))  #!
+        """,
     "recompile_integer_zero": """
         add, total = jax.jit(lambda total, x: total + x.sum()), 0
         for _ in range(10):
@@ -301,7 +306,7 @@ SCRIPTS = {
     "timing_not_when_a_stub_may_wait": stepping("""
         import wandb
         start = time.time()
-        wandb.log({"x": step(x)})
+        jax.block_until_ready(wandb.log({"x": step(x)}))
         print(time.time() - start)
         """),
     "timing_not_data_loading": stepping("""
@@ -440,6 +445,7 @@ def test_notebook(results, name):
         ("recompile_method_in_while_loop", "at least 12 times: a new function is jitted"),
         ("recompile_growing_list", "10 times: the number of its arrays goes from 1 to 2"),
         ("recompile_integer_zero", "2 times: `total` is a weak i32[], then f32[]"),
+        ("recompile_lengths_that_may_repeat", "at least"),
         ("sync_in_a_helper_behind_a_flag", "100 times"),
     ],
 )

@@ -22,7 +22,8 @@ class Recompiled(NamedTuple):
     # These count the turns that the dry run skipped. `calls` has those from other stacks too.
     expected: int
     calls: int
-    # Whether `expected` rests on a loop of unknown length.
+    # Whether the dry run skipped some of the calls, and whether it knows how many.
+    was_cut: bool
     is_open_ended: bool
     # Whether the compilations are part of one computation, each going on from the call before.
     is_continuous: bool
@@ -41,9 +42,12 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
     if not repeated:
         return
     runs, calls = Runs(record), Counter[tuple[int, ...]]()
+    cut_short = set()
     for position, event in enumerate(events):
         if event.bodies:
             calls[event.bodies] += runs.of_events[position]
+            if runs.of_events[position] > 1:
+                cut_short.add(key(position))
     for group in repeated:
         again = [compilation for compilation in group if compilation.cause != "first"]
         ((cause, _),) = Counter(c.cause for c in reversed(again)).most_common(1)
@@ -53,6 +57,7 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
             seen=len(group),
             expected=len(group) + sum(runs.of_events[c.event] - 1 for c in extrapolated),
             calls=sum(calls[events[compilation.event].bodies] for compilation in group),
+            was_cut=key(group[0].event) in cut_short,
             is_open_ended=any(
                 cut.skipped is None for c in extrapolated for cut in runs.cuts_around_event(c.event)
             ),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -98,7 +99,7 @@ def block_until_ready(block: Function) -> Function:
         if callable(x) and not any(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(x)):
             recorder = run_state.current.recorder
             name = getattr(x, "__name__", None)
-            if isinstance(name, str) or hasattr(x, "func"):
+            if isinstance(name, str) or isinstance(x, functools.partial):
                 recorder.observations.append(BlockedFunction(*sighting(recorder), str(name)))
         return block(x)
 

@@ -55,8 +55,8 @@ def _hazard(record: Record, found: Recompiled) -> Hazard:
         reason = "outside jit, it is traced afresh each time"
         advice = "jit the function that contains it, once"
     # A value that has not repeated so far may yet do so.
-    is_exact = not found.is_open_ended and (
-        typical.cause == "fresh" or found.seen == found.expected
+    is_exact = not found.is_open_ended and not (
+        found.was_cut and typical.cause in ("static", "shape")
     )
     times = f"{found.expected:,}" if is_exact else f"at least {found.seen:,}"
     jitted = record.sites[typical.jitted_at].frames[:1] if typical.jitted_at is not None else ()

@@ -21,6 +21,7 @@ y = apply(variables, x)
 x.block_until_ready()
 print(datetime.datetime.now() - began, y.sum())  # finding
 
+jnp.dot(x, x).block_until_ready()
 start = time.perf_counter_ns()
 y = jnp.dot(x, x)
 print(time.perf_counter_ns() - start)  # finding
