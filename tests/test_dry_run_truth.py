@@ -5,9 +5,9 @@ import sys
 
 import jax
 import pytest
-from conftest import PREAMBLE
 from jax.extend.core import jaxprs_in_params
 
+from conftest import PREAMBLE
 from jaxlint.engine import Options, lint
 
 SEEDS = range(12)

@@ -33,6 +33,14 @@ NO_ENVIRONMENT = (
     "`.venv` in the project's root, activate it before you commit, or set `python` in "
     "[tool.jaxlint]. Where there is none, use the hook `jaxlint-no-exec`"
 )
+FALLBACK = (
+    "the dry run does not work with this JAX ({}), so scripts were not run, and only declared and "
+    "annotated targets were traced"
+)
+NO_COLUMNS = (
+    "{} does not say which expression of a line is running, as Python 3.11 and later do. Rules "
+    "that need to know, such as those on `where` and on broadcasts, find nothing with it"
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -213,16 +221,16 @@ class Run:
         result = status.result_of_run(
             plan, self._survey.sources, (record, outcome.trials), verdicts[0].withheld_after, gaps
         )
-        notice = (
-            f"the dry run does not work with this JAX ({failure}), so scripts were not run, "
-            "and only declared and annotated targets were traced"
-        )
+        notices = [FALLBACK.format(failure)] * bool(failure)
+        frames = [frame for site in record.sites for frame in site.frames[:1]]
+        if frames and not any(frame.end_column for frame in frames):
+            notices.append(NO_COLUMNS.format(python))
         return _FileRun(
             result,
             tuple(verdicts),
             frozenset(status.files_reached(record) - {job.path}),
             result.status != "traced" and status.lacks_packages(record),
-            (notice,) * bool(failure),
+            tuple(notices),
         )
 
 

@@ -65,7 +65,7 @@ def bounds_of(value: Any) -> tuple[float, float] | None:
     """The least and greatest element of a Python or NumPy value. Infinite if they are unknown."""
     if isinstance(value, int | float):
         return (number := float(value)), number
-    if not isinstance(value, np.ndarray | np.generic):
+    if not isinstance(value := internals.host_value(value), np.ndarray | np.generic):
         return None
     is_real = value.dtype.kind in "biuf" or jnp.issubdtype(value.dtype, np.floating)
     if is_real and value.size == 1:

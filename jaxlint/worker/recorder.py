@@ -285,6 +285,7 @@ class Recorder:
         return bool(self._sites.items[equation.site].frames) or any(map(self._is_users, nested))
 
     def _constant(self, variable: int, value: Any) -> Constant:
+        value = internals.host_value(value)
         if not isinstance(value, np.ndarray):
             return Constant(variable, id(value), False, getattr(value, "jaxlint_site", None))
         return Constant(variable, id(value), True, *self.host_origins.find(value))

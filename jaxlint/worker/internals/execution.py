@@ -12,7 +12,11 @@ from typing import Any
 import jax
 
 from .. import patches
-from .access import private
+from .access import first_present, private
+
+JIT_CALLERS = ("_run_python_pjit", "_python_pjit_helper")
+# These do not call `bind` when the trace state is clean.
+_SKIP_BIND = (*JIT_CALLERS, "device_put")
 
 
 class _Thread(threading.local):
@@ -34,11 +38,23 @@ def register_array_type(array_type: type, to_numpy: Callable[[Any], Any]) -> Non
 
 
 def register_conversion(value_type: type, convert: Callable[[Any], Any]) -> None:
-    private("dtypes").register_canonicalize_value_handler(value_type, convert)
+    dtypes = private("dtypes")
+    if hasattr(dtypes, "register_canonicalize_value_handler"):
+        dtypes.register_canonicalize_value_handler(value_type, convert)
+    elif hasattr(dtypes, "canonicalize_value_handlers"):
+        dtypes.canonicalize_value_handlers[value_type] = convert
+    else:
+        private("interpreters.xla").canonicalize_dtype_handlers[value_type] = convert
 
 
 def canonicalize(value: Any) -> Any:
-    return private("dtypes").canonicalize_value(value)
+    if hasattr(private("dtypes"), "canonicalize_value"):
+        return private("dtypes").canonicalize_value(value)
+    return private("interpreters.xla").canonicalize_dtype(value)
+
+
+def jit_primitive() -> Any:
+    return getattr(private("pjit"), first_present("pjit", "jit_p", "pjit_p"))
 
 
 def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], Any]) -> None:
@@ -55,11 +71,12 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
             return process(primitive, args, params)
 
     def trace_state_clean() -> bool:
-        # These two skip `bind` when the state is clean. Lying to all would break `set_mesh`.
-        if sys._getframe(1).f_code.co_name in ("_run_python_pjit", "device_put"):
+        # Lying to all would break `set_mesh`.
+        if sys._getframe(1).f_code.co_name in _SKIP_BIND:
             return _thread.executing and bool(is_clean())
         return bool(is_clean())
 
+    patches.assign(jit_primitive(), "name", "jit")  # It was once "pjit".
     patches.assign(core.EvalTrace, "process_primitive", process_primitive)
     patches.assign(core, "trace_state_clean", trace_state_clean)
 

@@ -11,6 +11,7 @@ from types import CodeType
 from typing import Any
 
 import jax
+import numpy as np
 
 from .access import JAX_FOLDER, private
 
@@ -101,3 +102,9 @@ def names_in_policy(policy: Any) -> tuple[str, ...]:
 def embeds_constants() -> bool:
     """Whether closed-over arrays become part of the executable, not its arguments."""
     return not jax.config.values.get("jax_use_simplified_jaxpr_constants")
+
+
+def host_value(value: Any) -> Any:
+    """Some versions of JAX wrap a NumPy array in an object that is not one."""
+    is_wrapped = type(value).__name__ == "TypedNdArray" and not isinstance(value, np.ndarray)
+    return value.val if is_wrapped else value

@@ -11,7 +11,8 @@ import jax
 
 from .. import patches
 from ..patches import Wrapper
-from .access import JAX_FOLDER, private
+from .access import JAX_FOLDER, first_present, private
+from .execution import JIT_CALLERS, jit_primitive
 
 
 def wrap_linearize(wrapper: Wrapper) -> None:
@@ -26,7 +27,8 @@ def linearize_results(returned: Sequence[Any], has_aux: bool) -> tuple[list[Any]
 
 
 def wrap_backward_pass(wrapper: Wrapper) -> None:
-    patches.wrap(private("interpreters.ad"), "backward_pass3", wrapper)
+    name = first_present("interpreters.ad", "backward_pass3", "backward_pass")
+    patches.wrap(private("interpreters.ad"), name, wrapper)
 
 
 def wrap_forward_mode(wrapper: Wrapper) -> None:
@@ -39,11 +41,13 @@ def wrap_checkpoint_name(wrapper: Wrapper) -> None:
 
 def wrap_jit_call(wrapper: Wrapper) -> None:
     """Each call of a jitted function that is not answered from a cache of executables."""
-    patches.wrap(private("pjit"), "_run_python_pjit", wrapper)
+    patches.wrap(private("pjit"), first_present("pjit", *JIT_CALLERS), wrapper)
 
 
 def jit_call_operands(args: Sequence[Any]) -> tuple[str, Sequence[Any]]:
     """The function's name and its flat operands, from the arguments of what is wrapped above."""
+    if callable(args[0]):  # The function and its options, then its arguments.
+        return getattr(args[0], "__name__", ""), args[2:]
     return args[0].params["name"], args[1]
 
 
@@ -52,7 +56,8 @@ def wrap_rank_promotion(wrapper: Wrapper) -> None:
 
 
 def wrap_dtype_request(wrapper: Wrapper) -> None:
-    patches.wrap(private("dtypes"), "_maybe_canonicalize_explicit_dtype", wrapper)
+    if hasattr(private("dtypes"), name := "_maybe_canonicalize_explicit_dtype"):
+        patches.wrap(private("dtypes"), name, wrapper)
 
 
 _PASS_OPERANDS_ON = tuple(
@@ -104,7 +109,7 @@ def wrap_compilation(note: Callable[[str, Any], None]) -> None:
 
 
 def call_traced(traced: Any, flat_args: Sequence[Any]) -> Any:
-    results = private("pjit").jit_p.bind(*traced._consts, *flat_args, **traced._params)
+    results = jit_primitive().bind(*traced._consts, *flat_args, **traced._params)
     return jax.tree.unflatten(traced.out_tree, results)
 
 
