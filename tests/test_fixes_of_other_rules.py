@@ -11,6 +11,18 @@ DEEP = """
 weights = [jnp.eye(8, 256) + i / 2560 for i in range(8)]
 result = jax.jit(jax.value_and_grad(loss))(weights, jnp.linspace(0, 1, 8192).reshape(-1, 8))
 """
+WAVE = """
+from jax.ad_checkpoint import checkpoint_name
+@jax.custom_vjp
+def wave(x, w):
+    return jnp.sin(x @ w)
+def forward(x, w):
+    angle = x @ w
+    return jnp.sin(angle), (x, w, jnp.cos(angle))
+wave.defvjp(forward, lambda r, g: ((g * r[2]) @ r[1].T, r[0].T @ (g * r[2])))
+def layer(x, w):
+    return checkpoint_name(wave(x, w), "hidden") ** 2
+"""
 LAYERS = """
 block = jax.checkpoint(layer, policy=jax.checkpoint_policies.save_only_these_names("hidden"))
 result = jax.jit(jax.grad(lambda w: block(block(jnp.ones((4, 8)), w), w).sum()))(jnp.eye(8))
@@ -36,7 +48,7 @@ def loss(weights, x):
 """
         + DEEP,
         ("@jax.checkpoint\ndef block(", "# Saves memory.\ndef loss("),
-        says="peak with the CPU's compiler, in a trial: ",
+        says="peak, compiled for the CPU: ",
     ),
     "checkpoint_moved_into_a_loop": Example(
         """
@@ -70,20 +82,15 @@ def layer(x, w):
         says='to save others, use "product"',
     ),
     "custom_vjp_residuals": Example(
-        """
-from jax.ad_checkpoint import checkpoint_name
-@jax.custom_vjp
-def wave(x, w):
-    return jnp.sin(x @ w)
-def forward(x, w):
-    angle = x @ w
-    return jnp.sin(angle), (x, w, jnp.cos(angle))
-wave.defvjp(forward, lambda r, g: ((g * r[2]) @ r[1].T, r[0].T @ (g * r[2])))
-def layer(x, w):
-    return checkpoint_name(wave(x, w), "hidden") ** 2
-"""
-        + LAYERS,
-        '(x, w, checkpoint_name(jnp.cos(angle), "hidden"))',
+        WAVE + LAYERS, '(x, w, checkpoint_name(jnp.cos(angle), "hidden"))'
+    ),
+    "residuals_that_would_raise_the_peak": Example(
+        WAVE
+        + LAYERS.replace("block(jnp.ones((4, 8)), w)", "block(block(block(X, w), w), w)").replace(
+            "result =", "X = jnp.ones((2**18, 8))\nresult ="
+        ),
+        None,
+        says="but the peak then rises from",
     ),
     "clock": Example(
         CLOCK + "result = double(result)\n" + STOP,

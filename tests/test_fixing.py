@@ -74,6 +74,13 @@ def test_library_is_rechecked_through_every_script_that_reaches_it(project, fix,
     assert "static_argnums=1" in library.read_text()
 
 
+def test_finding_is_told_from_another_with_the_same_code(project, fix):
+    loop = "for step in range(30):\n    jax.grad(f)(1.0)\n"
+    script = project.script(f"f = lambda x: float(x > 0) * x\n{loop}f = jnp.sin\n{loop}")
+    assert [finding.line for finding in fix(unsafe=True).findings] == [6]
+    assert script.read_text().endswith("    f_grad(1.0)\n")
+
+
 def test_finding_without_a_trace_gets_no_edit(project, fix):
     project.script(UNSAFE)
     before = project.snapshot()

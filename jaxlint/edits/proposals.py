@@ -26,6 +26,8 @@ class Fix:
     saves: str = ""
     # What it gains besides bytes.
     gain: str | None = None
+    # It may cost memory, so the re-check compiles the programs and compares their peak.
+    moves_peak: bool = False
     # Other dtypes are the purpose of the fix, so the re-check compares only shapes.
     changes_dtypes: bool = False
 

@@ -14,9 +14,11 @@ from jaxlint.fixes import result_types
 from jaxlint.fixes.lines import LineMap, Numbering
 from jaxlint.fixes.version import Version
 from jaxlint.record import Entry, Frame, Stop
-from jaxlint.rule import Context
+from jaxlint.rule import Context, MiB, format_bytes
 
 _Place = tuple[str, int]
+# A peak that grows by less than this share, plus a MiB, has not got worse.
+PEAK_TOLERANCE = 0.02
 
 
 class Recheck:
@@ -29,10 +31,23 @@ class Recheck:
 
     def objection(self) -> str | None:
         """The first reason not to make the edit, in a clause."""
-        checks = (self._traces_as_far, self._findings_only_fewer, self._types_kept)
+        checks = (self._traces_as_far, self._findings_only_fewer, self._types_kept, self._peak_kept)
         return next((reason for check in checks for reason in check()), None)
 
-    def bytes_left(self) -> int:
+    def saving(self) -> str | None:
+        fix, sizes = self._fix, []
+        if fix.saves and self._finding.bytes:
+            sizes.append((fix.saves, self._finding.bytes, self._bytes_left()))
+        if fix.moves_peak:
+            sizes.append(
+                ("peak, compiled for the CPU", self._before.peak or 0, self._after.peak or 0)
+            )
+        parts = [
+            f"{what}: {format_bytes(a)} before, {format_bytes(b)} after" for what, a, b in sizes
+        ]
+        return "; ".join(filter(None, [*parts, fix.gain])) or None
+
+    def _bytes_left(self) -> int:
         """What the rule still measures where the finding was, however far below its threshold."""
         rule = registry.load_rule(self._finding.rule)
         limits = dict.fromkeys(rule.thresholds, 1)
@@ -105,6 +120,14 @@ class Recheck:
                 result_types.Types(graph, self._old, self._fix.changes_dtypes),
                 result_types.Types(self._after.graphs[path], self._new, self._fix.changes_dtypes),
             )
+
+    def _peak_kept(self) -> Iterator[str]:
+        if self._fix.moves_peak:
+            before, after = self._before.peak, self._after.peak
+            if before is None or after is None:
+                yield "its peak memory could not be measured"
+            elif after > before * (1 + PEAK_TOLERANCE) + MiB:
+                yield f"the peak then rises from {format_bytes(before)} to {format_bytes(after)}"
 
     @staticmethod
     def _place_of(finding: Finding, version: Version, numbering: Numbering) -> _Place:

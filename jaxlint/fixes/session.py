@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -100,7 +100,7 @@ class Session:
         original = sources.content(str(path))
         if path in self._errors or not isinstance(original, bytes):
             return False
-        wanted = [_key(finding) for finding in findings if self._fixes(finding, sources)]
+        wanted = [(f.rule, f.location) for f in findings if self._fixes(f, sources)]
         if not wanted:
             return False
         imports = {script: _imported_by(script, sources) for script in {path, *ran}}
@@ -109,25 +109,32 @@ class Session:
         circumstances = wanted, {file: self.contents.get(file) for file in around}
         if self._in_vain.get(path) == circumstances:
             return False
-        rules = {rule for rule, _, _ in wanted}
+        rules = {rule for rule, _ in wanted}
         version = Version.first(
             path, original, scripts, rules, self._current(), self._workers, self._choices
         )
         made = []
-        for key in wanted:
-            finding = next((f for f in version.report.findings if _key(f) == key), None)
-            if finding and (result := self._first_that_holds(finding, version)):
-                made.append(Fixed(self._as_reported(finding), result[0]))
+        # Edits move the later findings, so each is known by its code, and its turn among the like.
+        passed_over = Counter[_Key]()
+        for first_seen in version.report.findings:
+            key = _key(first_seen)
+            alike = [f for f in version.report.findings if _key(f) == key][passed_over[key] :]
+            is_wanted = alike and (first_seen.rule, first_seen.location) in wanted
+            if is_wanted and (result := self._first_that_holds(alike[0], version)):
+                made.append(Fixed(self._as_reported(alike[0]), result[0]))
                 version = result[1]
+            else:
+                passed_over[key] += 1
         if not made:
             self._in_vain[path] = circumstances
             return False
         return self._keep(path, original, version.content, made)
 
     def _as_reported(self, finding: Finding) -> Finding:
-        same = (i for i, other in enumerate(self._reported) if _key(other) == _key(finding))
-        position = next(same, None)
-        return finding if position is None else self._reported.pop(position)
+        alike = (other for other in self._reported if _key(other) == _key(finding))
+        nearest = min(alike, key=lambda other: abs(other.line - finding.line), default=finding)
+        self._reported = [other for other in self._reported if other is not nearest]
+        return nearest
 
     def _fixes(self, finding: Finding, sources: Sources) -> list[Fix]:
         """Those that may be made. If there are none, this notes why."""
@@ -152,6 +159,7 @@ class Session:
         for position, fix in enumerate(self._fixes(finding, version.sources)):
             tried = attempt(finding, fix, version)
             if tried.result:
+                del self._left[key]
                 return tried.result
             # What is wrong with the best candidate says most, unless an unsafe one may yet do.
             if position == 0 and self._left[key].fix is None:

@@ -18,7 +18,6 @@ from jaxlint.fixes.recheck import Recheck
 from jaxlint.fixes.version import Version
 from jaxlint.runner.workers import Workers
 from jaxlint.source.file import Sources
-from jaxlint.units import format_bytes
 
 MOST_ALTERNATIVES = 3
 
@@ -92,13 +91,7 @@ def _attempt(finding: Finding, fix: Fix, before: Version) -> Attempt:
     recheck = Recheck(finding, fix, before, after)
     if objection := recheck.objection():
         return Attempt(objection)
-    saving = fix.gain
-    if fix.saves and finding.bytes:
-        sizes = format_bytes(finding.bytes), format_bytes(recheck.bytes_left())
-        saving = "; ".join(
-            filter(None, [f"{fix.saves}: {sizes[0]} before, {sizes[1]} after", saving])
-        )
-    alternative = Alternative(fix.title, fix.risk, saving, {after.path: after.content})
+    alternative = Alternative(fix.title, fix.risk, recheck.saving(), {after.path: after.content})
     return Attempt(result=(alternative, after))
 
 

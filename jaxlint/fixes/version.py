@@ -9,10 +9,12 @@ from functools import cached_property
 from pathlib import Path
 
 from jaxlint import engine, registry
+from jaxlint.analyses.memory.footprints import footprints
 from jaxlint.engine.choices import Choices
 from jaxlint.engine.survey import Survey
 from jaxlint.findings import Report
 from jaxlint.graph import Graph
+from jaxlint.record import Job, Variation
 from jaxlint.runner.workers import Workers
 from jaxlint.source.file import SourceFile, Sources
 
@@ -82,3 +84,16 @@ class Version:
     @cached_property
     def graphs(self) -> dict[str, Graph]:
         return {path: Graph(record) for path, record in self.report.records.items()}
+
+    @cached_property
+    def peak(self) -> int | None:
+        """The most that any run needs, as compiled. None if some program could not be measured."""
+
+        def measured(job: Job) -> Job:
+            return dataclasses.replace(job, variation=Variation(measure=True), untraced=())
+
+        runs = engine.dry_runs(sorted(self.scope), self.options, self.workers, measured)
+        records = [outcome.record for _, outcome in runs]
+        found = [part for record in records if record for part in footprints(Graph(record))]
+        is_known = all(records) and not any(part.is_estimate for part in found)
+        return max((part.total for part in found), default=0) if is_known else None

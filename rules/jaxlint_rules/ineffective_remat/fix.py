@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterator
 
 from jaxlint.edits import Choices, Edit, Fix, Proposal, Subject, scopes
-from jaxlint.rule import format_bytes
 from jaxlint.source import flow
 from jaxlint.source.file import last_name
 
 CHECKPOINT_NAME = "jax.ad_checkpoint.checkpoint_name"
-KEEPS_MORE = "it spends memory to spare work"
+KEEPS_MORE = "it keeps more for the backward pass, which at other sizes may raise the peak"
 TRACES_ARGUMENTS = "the block's arguments become tracers, for all who call it"
 HAS_STATE = "a framework's modules may keep state that this checkpoint does not see"
 
@@ -25,12 +24,9 @@ def propose(subject: Subject) -> Iterator[Proposal]:
         yield from (_checkpoint_blocks if "blocks" in subject.facts else _add_policy)(subject)
 
 
-def _outcome(subject: Subject, measure: str) -> str | None:
-    facts = subject.facts
-    if "before" not in facts:
-        return None
-    sizes = f"{format_bytes(facts['before'])} before, {format_bytes(facts['after'])} after"
-    return f"{measure}, in a trial: {sizes}; FLOPs: {facts['extra_flops']:+.0%}"
+def _fix(subject: Subject, title: str, edit: Edit, risk: str | None = None) -> Fix:
+    gain = f"FLOPs in a trial: {subject.facts['extra_flops']:+.0%}"
+    return Fix(title, edit, risk, gain=gain, moves_peak=True)
 
 
 def _policy(edit: Edit, name: str | None, at: ast.AST) -> list[str]:
@@ -45,8 +41,7 @@ def _add_policy(subject: Subject) -> Iterator[Fix]:
         if keyword.arg == "policy" and isinstance(node, ast.Call):
             edit.remove_argument(node, keyword)
     edit.add_option(node, policy)
-    gain = _outcome(subject, "peak with the CPU's compiler")
-    yield Fix(f"give it the policy `{subject.facts['policy']}`", edit, gain=gain)
+    yield _fix(subject, f"give it the policy `{subject.facts['policy']}`", edit)
 
 
 def _checkpoint_blocks(subject: Subject) -> Iterator[Fix]:
@@ -81,7 +76,7 @@ def _checkpoint_blocks(subject: Subject) -> Iterator[Fix]:
         title, risk = "move the checkpoint into the loop", HAS_STATE * ("flax" in used)
     else:
         return
-    yield Fix(title, edit, risk or None, gain=_outcome(subject, "peak with the CPU's compiler"))
+    yield _fix(subject, title, edit, risk or None)
 
 
 def _mend_the_names(subject: Subject) -> Iterator[Proposal]:
@@ -93,8 +88,7 @@ def _mend_the_names(subject: Subject) -> Iterator[Proposal]:
         edit = Edit(subject.source)
         for node in slips:
             edit.replace(node, json.dumps(nearest[node.value][0], ensure_ascii=False))
-        gain = _outcome(subject, "saved by the checkpoints")
-        yield Fix("mend the name's spelling", edit, KEEPS_MORE, gain=gain)
+        yield _fix(subject, "mend the name's spelling", edit, KEEPS_MORE)
         return
     listed = ", ".join(map(json.dumps, missing))
     options = [
@@ -106,7 +100,7 @@ def _mend_the_names(subject: Subject) -> Iterator[Proposal]:
     yield Choices(tuple(options))
 
 
-def _name_the_residuals(subject: Subject) -> Iterator[Fix]:
+def _name_the_residuals(subject: Subject) -> Iterator[Proposal]:
     source, function = subject.source, subject.facts["function"]
     rules = [
         subject.value_of(call.args[0])
@@ -130,5 +124,10 @@ def _name_the_residuals(subject: Subject) -> Iterator[Fix]:
             # The arguments cost nothing to have again.
             if not all(isinstance(node, ast.arg | ast.Constant | ast.Starred) for node in bound):
                 edit.wrap(value, CHECKPOINT_NAME, name)
-    gain = _outcome(subject, "saved by the checkpoints")
-    yield Fix(f"name the residuals of `{function}`", edit, KEEPS_MORE, gain=gain)
+    yield _fix(subject, f"name the residuals of `{function}`", edit, KEEPS_MORE)
+    yield Choices(
+        (
+            f"to spare the work, give the forward rule's residuals the name {name} too",
+            "to keep the memory as it is, remove this name",
+        )
+    )
