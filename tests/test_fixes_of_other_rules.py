@@ -5,7 +5,7 @@ from fix_examples import Example, check_edit, check_values, fix_all, result_of
 
 SETTINGS = """
 select = ["memory", "correctness", "speed"]
-thresholds.missing-donation.bytes = 1024
+thresholds.missing-donation.bytes = "4MiB"
 """
 DEEP = """
 weights = [jnp.eye(8, 256) + i / 2560 for i in range(8)]
@@ -138,7 +138,7 @@ result = [grown(1 + step / 10) for step in range(10)]
 @jax.jit
 def step(state, rate):
     return state * rate
-result = jnp.ones(1024)
+result = jnp.ones(2**20)
 for _ in range(3):
     result = step(result, 2.0)
 """,
