@@ -33,7 +33,7 @@ class Judge:
 
         found = [
             (rule, hazard, hazard.witness, entry_of(record, hazard.witness))
-            for rule, hazard in _run_rules(settings, verdict, check)
+            for rule, hazard in _run_rules(registry.rule_names(), settings, verdict, check)
             if hazard.witness is not None
         ]
         # A function tried at several shapes has a hazard only if all of them show it.
@@ -59,7 +59,8 @@ class Judge:
         def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
             return rule.check_source(SourceContext(paths, limits)) if rule.check_source else ()
 
-        for rule, hazard in _run_rules(settings, verdict, check):
+        names = filter(registry.may_check_source, registry.rule_names())
+        for rule, hazard in _run_rules(names, settings, verdict, check):
             self._add(verdict, rule, hazard, "source", None, settings)
         return verdict
 
@@ -132,9 +133,12 @@ def _lines_traced(graph: Graph) -> dict[str, set[int]]:
 
 
 def _run_rules(
-    settings: Settings, verdict: Verdict, check: Callable[[Rule, dict[str, int]], Iterable[Hazard]]
+    names: Iterable[str],
+    settings: Settings,
+    verdict: Verdict,
+    check: Callable[[Rule, dict[str, int]], Iterable[Hazard]],
 ) -> Iterator[tuple[Rule, Hazard]]:
-    for rule in map(registry.load_rule, filter(settings.runs, registry.rule_names())):
+    for rule in map(registry.load_rule, filter(settings.runs, names)):
         try:
             for hazard in check(rule, settings.thresholds_of(rule.name)):
                 yield rule, hazard

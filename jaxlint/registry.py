@@ -70,6 +70,14 @@ def load_rule(name: str) -> Rule:
     return rule
 
 
+@functools.cache
+def may_check_source(name: str) -> bool:
+    """Known without importing the rule, since that is most of the cost of a run with no trace."""
+    if not rule_packages()[name].startswith("jaxlint_rules."):
+        return True
+    return b"check_source" in Path(rule_folders()[name], "__init__.py").read_bytes()
+
+
 def summary_of(name: str) -> str:
     return ENGINE_RULES.get(name) or load_rule(name).summary
 

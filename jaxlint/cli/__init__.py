@@ -22,7 +22,7 @@ INTERRUPTED = 130
 
 
 def run() -> NoReturn:
-    gc.set_threshold(100_000, 20, 20)  # Syntax trees are many objects, and none is garbage.
+    gc.set_threshold(400_000, 20, 20)  # Syntax trees are many objects, and none is garbage.
     sys.setrecursionlimit(10 * DEEPEST_NESTING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):

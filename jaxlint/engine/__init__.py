@@ -49,11 +49,14 @@ def lint(
 
     from jaxlint.engine.run import Run
     from jaxlint.engine.survey import Survey
-    from jaxlint.runner.workers import Workers
 
     survey = Survey(paths, options, parsed)
-    with contextlib.nullcontext(workers) if workers else Workers() as in_use:
-        run = Run(survey, in_use, cache, progress)
+    with contextlib.ExitStack() as stack:
+        if options.execute and not workers:
+            from jaxlint.runner.workers import Workers
+
+            workers = stack.enter_context(Workers())
+        run = Run(survey, workers, cache, progress)
         report = run.report()
     if cache and run.signatures is not None and not (report.errors or options.write_baseline):
         signatures = run.signatures.union(survey.inputs.signatures.items())
