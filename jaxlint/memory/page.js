@@ -102,8 +102,8 @@ function bufferRow(buffer) {
     formatBytes(buffer.bytes),
     buffer.type,
     html("span", { class: `key ${buffer.role}` }, buffer.role),
-    buffer.name,
     withoutFolders(data.places[buffer.place]?.label ?? ""),
+    buffer.name,
   ];
   const row = html("tr", { tabindex: 0, title: buffer.name }, ...cells.map((cell) => html("td", {}, cell)));
   row.onclick = row.onfocus = () => {
