@@ -34,7 +34,8 @@ def largest_that_fits(
         high = min((n for n, total in totals.items() if total > budget), default=None)
         low = max((n for n in totals if high is None or n < high), default=0)
         if high is None and low * step > LARGEST_SIZE:
-            raise JaxlintError(f"the memory of the targets does not grow with `{name}`")
+            hint = "a variable of that name in the module would hide the size"
+            raise JaxlintError(f"the memory of the targets does not grow with `{name}`; {hint}")
         # Halving makes sure of an end, where the memory follows no curve.
         misses += bool(width and high and 2 * (high - low) > width)
         is_slow = misses > MOST_MISSES
