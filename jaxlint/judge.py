@@ -14,7 +14,7 @@ from jaxlint.graph import Graph, Op
 from jaxlint.limits import MOST_EQUATIONS, PastLimit
 from jaxlint.record import Entry, Evidence, Record
 from jaxlint.review import Candidate, Verdict
-from jaxlint.rule import Context, Hazard, Rerun, Rule, SourceContext
+from jaxlint.rule import Context, Hazard, Incomplete, Rerun, Rule, SourceContext
 from jaxlint.source.callables import Resolver
 from jaxlint.source.file import SourceFile, Sources
 
@@ -142,5 +142,7 @@ def _run_rules(
         try:
             for hazard in check(rule, settings.thresholds_of(rule.name)):
                 yield rule, hazard
+        except Incomplete as gap:
+            verdict.failed_rules.append(f"{rule.name} was not checked in full: {gap}")
         except Exception as error:
             verdict.failed_rules.append(f"the rule {rule.name} failed ({error!r})")

@@ -18,6 +18,7 @@ __all__ = [
     "Context",
     "Frame",
     "Hazard",
+    "Incomplete",
     "Label",
     "MiB",
     "Moment",
@@ -33,6 +34,10 @@ __all__ = [
 MiB = 1 << 20
 # A run that left no record gives None.
 Rerun = Callable[[Sequence[Variation]], list[Record | None]]
+
+
+class Incomplete(Exception):
+    """A rule raises this, after any hazards, if its silence must not be taken for a pass."""
 
 
 @dataclass(frozen=True)

@@ -8,10 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from jaxlint.analyses import remat
-from jaxlint.analyses.memory import trials
-from jaxlint.analyses.memory.footprints import footprints
 from jaxlint.analyses.memory.name_trials import try_name
-from jaxlint.analyses.memory.peak_trials import try_on_peak
 from jaxlint.record import CheckpointedBlock, NamedResiduals, RenamedPolicy, ReplacedCheckpoint
 from jaxlint.rule import Context, Frame, Op
 
@@ -29,6 +26,11 @@ CHECKPOINT_BLOCKS = Remedy(
 
 
 def for_whole_function(context: Context, checkpoint: Op, made_at: Frame) -> Remedy:
+    # Slow to import, and a check of the source alone needs none of them.
+    from jaxlint.analyses.memory import trials
+    from jaxlint.analyses.memory.footprints import footprints
+    from jaxlint.analyses.memory.peak_trials import try_on_peak
+
     graph, rerun, facts = context.graph, context.rerun, CHECKPOINT_BLOCKS.facts
     found = footprints(graph) if rerun else ()
     footprint = next((f for f in found if checkpoint in f.all_ops()), None)

@@ -5,7 +5,17 @@ from jaxlint.analyses.memory.footprints import Footprint, footprints
 from jaxlint.analyses.memory.timeline import SourceLine
 from jaxlint.graph import Graph
 from jaxlint.record import Variation
-from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, Threshold, format_bytes
+from jaxlint.rule import (
+    Context,
+    Frame,
+    Hazard,
+    Incomplete,
+    Label,
+    Moment,
+    Rule,
+    Threshold,
+    format_bytes,
+)
 
 MOST_LABELS = 3
 MOST_TRIED = 2
@@ -20,7 +30,7 @@ def check(context: Context) -> Iterator[Hazard]:
     if context.rerun:
         (measured,) = context.rerun([Variation(measure=True)])
         if measured is None:
-            raise RuntimeError("the programs could not be compiled within the limits")
+            raise Incomplete("the programs could not be compiled within the limits")
         graph = Graph(measured)
     over = [footprint for footprint in footprints(graph) if footprint.total > budget]
     reported: set[Frame] = set()
@@ -43,8 +53,7 @@ def check(context: Context) -> Iterator[Hazard]:
             help=advise(graph, context.sources, rerun, footprint, budget)[0],
         )
     if context.rerun and not reported and (unsure := [f for f in over if f.is_estimate]):
-        # Failing marks the file as partly checked, where silence would pass for "it fits".
-        raise RuntimeError(f"`{unsure[0].name}` may be over the budget, and could not be compiled")
+        raise Incomplete(f"`{unsure[0].name}` may be over the budget, and could not be compiled")
 
 
 def _all_bytes(graph: Graph) -> int:
