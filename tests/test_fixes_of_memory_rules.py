@@ -122,13 +122,24 @@ result = [slope(model, x).layers[0].weight for x in jnp.ones((3, 2))]
     "nnx_step": Example(
         """
 from flax import nnx
-def step(model, x):
-    slope = nnx.grad(lambda model: model(x).sum())(model)
-    model.kernel[...] -= slope.kernel[...]
-model = nnx.Linear(2, 1, rngs=nnx.Rngs(0))
+class Counted(nnx.Module):
+    def __init__(self):
+        self.w, self.calls = nnx.Param(jnp.ones(2)), nnx.Variable(jnp.zeros(()))
+    def __call__(self, x):
+        self.calls[...] += 1
+        return self.w[...] @ x
+class Net(nnx.Module):
+    def __init__(self):
+        self.layer = Counted()
+    def __call__(self, x):
+        return self.layer(x)
+def step(model: Net, x):
+    slope = nnx.grad(lambda model: model(x))(model)
+    model.layer.w[...] -= slope.layer.w[...]
+model = Net()
 for x in jnp.ones((3, 2)):
     step(model, x)
-result = model.kernel[...]
+result = nnx.state(model)
 """,
         "@nnx.jit\ndef step(",
     ),

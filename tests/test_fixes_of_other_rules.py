@@ -128,6 +128,7 @@ def grown(rate):
     @jax.jit
     def grow(x):
         return x * rate
+
     return grow(jnp.ones(3))
 result = [grown(1 + step / 10) for step in range(10)]
 """,

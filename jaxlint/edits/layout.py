@@ -37,6 +37,12 @@ def spaced(
     ]
 
 
+def without_gap_at_top(block: Any) -> Any:
+    first, *rest = block.body
+    comments = [line for line in first.leading_lines if line.comment]
+    return block.with_changes(body=[first.with_changes(leading_lines=comments), *rest])
+
+
 def without_decorator(definition: cst.FunctionDef, index: int) -> cst.FunctionDef:
     """A comment on its line gets a line of its own."""
     decorators = list(definition.decorators)

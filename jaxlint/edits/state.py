@@ -81,7 +81,9 @@ def can_be_compiled(
                 (reached.node, *(n for n in around if not isinstance(n, ast.ClassDef)))
             ):
                 seen.add(reached.node)
-                pending.append((reached, is_instance or isinstance(reached.node, Function)))
+                # A class that is only named makes its objects, and their parts, under the jit.
+                is_bound = is_instance or isinstance(reached.node, Function)
+                pending.append((reached, has_self and is_bound))
     return True
 
 

@@ -120,6 +120,10 @@ class _Transformer(cst.CSTTransformer):
         self._taken: list[cst.BaseStatement] = []
 
     def on_leave(self, original_node: Any, updated_node: Any) -> Any:
+        if isinstance(original_node, cst.IndentedBlock) and any(
+            step.action == "take" for step in self._steps.get(original_node.body[0], ())
+        ):
+            return layout.without_gap_at_top(updated_node)
         if original_node in self._inside_done:
             self._inside_done[original_node] = updated_node
         before: list[cst.BaseStatement] = []
