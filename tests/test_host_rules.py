@@ -309,6 +309,14 @@ SCRIPTS = {
         jax.block_until_ready(wandb.log({"x": step(x)}))
         print(time.time() - start)
         """),
+    "timing_of_what_was_compiled_ahead": stepping("""
+        start = time.time()
+        ready = step.lower(x).compile()
+        print(time.time() - start)
+        start = time.time()
+        ready(x)
+        print(time.time() - start)  #!
+        """),
     "timing_not_data_loading": stepping("""
         start = time.time()
         images = jnp.asarray(np.ones((512, 512))) / 255

@@ -17,6 +17,7 @@ from typing import NamedTuple
 from jaxlint.analyses.certainty import Moment
 from jaxlint.analyses.runs import Runs, loop_of, moment_of, repeats
 from jaxlint.record import (
+    AheadOfTime,
     BlockedFunction,
     Compilation,
     Equation,
@@ -133,7 +134,8 @@ class Timers:
         """The work that a timer misses, if that is enough to spoil it."""
         events = self._events
         late = range(max(timer.events.start, timer.done_at_stop), timer.events.stop)
-        pending = [i for i in late if self._is_timed_work(events[i], timer.events.start)]
+        ran = (i for i in late if i not in self._only_compiled)
+        pending = [i for i in ran if self._is_timed_work(events[i], timer.events.start)]
         if not pending or _MEANT_FOR_DISPATCH.search(timer.text):
             return []
         # Loops around the timer itself do not count.
@@ -195,6 +197,10 @@ class Timers:
         programs = {self._events[i].bodies for i in pending}
         runs_again = any(event.bodies in programs for event in self._events[timer.events.stop :])
         return runs_again or bool(_MEANT_FOR_COMPILING.search(timer.text))
+
+    @cached_property
+    def _only_compiled(self) -> set[int]:
+        return {seen.event for seen in self._record.observed(AheadOfTime)}
 
     @cached_property
     def _first_calls(self) -> set[int]:

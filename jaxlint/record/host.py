@@ -25,6 +25,11 @@ class LoopCut(Observation):
 
 
 @dataclass(eq=False)
+class AheadOfTime(Observation):
+    """The event at `event` shows a program that is compiled there, and not run."""
+
+
+@dataclass(eq=False)
 class Sighting(Observation):
     """An observation with a stack, and the position of the entry that it belongs to."""
 

@@ -83,8 +83,8 @@ class _Lowered(_Staged):
     def compile(self, *args: Any, **kwargs: Any) -> _Compiled:
         # A program that is compiled and never called is still worth checking.
         types = internals.argument_types(self._traced)
-        results = internals.call_traced(self._traced, [arrays.array_of_type(t) for t in types])
-        jax.block_until_ready(results)  # Compiling leaves no work under way.
+        with run_state.current.observers.ahead_of_time():
+            internals.call_traced(self._traced, [arrays.array_of_type(aval) for aval in types])
         real = functools.cache(lambda: self._make_real().compile(*args, **kwargs))
         return _Compiled(self._traced, real)
 

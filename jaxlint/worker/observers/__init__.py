@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import jax
 
+from ...record import AheadOfTime
 from .. import patches, run_state, tracing
 from ..internals import staging
 from . import timing, tracer_errors
@@ -26,9 +28,22 @@ class Observers:
         self.side_effects = SideEffects(recorder, enabled=may_hold_arrays)
         self.tracer_errors = tracer_errors.TracerErrors(recorder)
         loops.before_cut = self.side_effects.anticipate
+        self._recorder, self._is_ahead_of_time = recorder, False
+
+    @contextlib.contextmanager
+    def ahead_of_time(self) -> Iterator[None]:
+        """What is dispatched meanwhile is only being compiled."""
+        self._is_ahead_of_time = True
+        try:
+            yield
+        finally:
+            self._is_ahead_of_time = False
 
     def dispatched(self, dispatch: run_state.Dispatch) -> None:
-        if dispatch.event.bodies:
+        if self._is_ahead_of_time:
+            self._recorder.observations.append(AheadOfTime(len(self._recorder.events) - 1))
+            self.compilations.compiled.add(dispatch.event.bodies)
+        elif dispatch.event.bodies:
             self.compilations.dispatched(dispatch)
             self.side_effects.dispatched(dispatch)
 

@@ -62,7 +62,7 @@ class Compilations:
     def __init__(self, recorder: Recorder, loops: Loops) -> None:
         self._recorder, self._loops = recorder, loops
         self._jitted_at: dict[Any, int] = {}
-        self._compiled: set[tuple[int, ...]] = set()
+        self.compiled: set[tuple[int, ...]] = set()
         self._histories: dict[tuple[int, str], _History] = {}
         self._latest_call: staging.JitCall | None = None
 
@@ -83,9 +83,9 @@ class Compilations:
             return
         key = (event.site, bodies[-1].name)
         history = self._histories.get(key)
-        if event.bodies not in self._compiled:
-            self._compiled.add(event.bodies)
-            if self._is_no_call():
+        if event.bodies not in self.compiled:
+            self.compiled.add(event.bodies)
+            if self._is_in_eager_shard_map():
                 return
             signature = self._signature(dispatch, call)
             jitted_at = self._jitted_at.get(call.wrapper) if call else None
@@ -102,10 +102,9 @@ class Compilations:
         if history:
             history.results = frozenset(event.outputs)
 
-    def _is_no_call(self) -> bool:
-        """Whether this is compiling ahead of time, or one primitive of an eager `shard_map`."""
-        codes = (frame.f_code for frame in self._frames_beneath_project())
-        return any(code.co_name == "compile" or staging.is_in_shard_map(code) for code in codes)
+    def _is_in_eager_shard_map(self) -> bool:
+        """That compiles each primitive on its own, which is no call of the project's."""
+        return any(staging.is_in_shard_map(f.f_code) for f in self._frames_beneath_project())
 
     def _frames_beneath_project(self) -> list[FrameType]:
         # Not the caller's: a frame that held itself would keep its arguments until a collection.
