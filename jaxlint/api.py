@@ -14,7 +14,7 @@ from jaxlint.judge import Judge
 from jaxlint.record import Record
 from jaxlint.report import full, terminal
 from jaxlint.review import Review
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 from jaxlint.worker import in_process
 from jaxlint.worker.project import Project
 

@@ -16,7 +16,8 @@ from jaxlint.record import Entry, Evidence, Record
 from jaxlint.review import Candidate, Verdict
 from jaxlint.rule import Context, Hazard, Incomplete, Rerun, Rule, SourceContext
 from jaxlint.source.callables import Resolver
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 class Judge:

@@ -13,8 +13,9 @@ from jaxlint.config import Settings
 from jaxlint.record import Job
 from jaxlint.source import entry_points
 from jaxlint.source.directives import read_directives
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
 from jaxlint.source.imports import imported_files, jax_modules_reached
+from jaxlint.source.sources import Sources
 
 MOST_ENTRY_POINTS_PER_FILE = 4
 

@@ -15,7 +15,7 @@ from jaxlint.plan import FilePlan
 from jaxlint.record import Evidence, Frame, Guess
 from jaxlint.source.anchors import anchor_of
 from jaxlint.source.directives import EVERY_RULE, Directives, Suppression, read_directives
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 _BEST_EVIDENCE_FIRST: tuple[Evidence, ...] = typing.get_args(Evidence)
 _WEAK_EVIDENCE = ("inferred", "source")

@@ -11,7 +11,7 @@ from jaxlint.analyses.certainty import Moment
 from jaxlint.findings import Severity
 from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import Frame, Record, Variation
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 from jaxlint.units import format_bytes
 
 __all__ = [

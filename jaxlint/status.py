@@ -11,7 +11,8 @@ from jaxlint.limits import PastLimit
 from jaxlint.plan import FilePlan
 from jaxlint.record import Differentiation, Entry, Frame, Guess, Record, Stop
 from jaxlint.source import entry_points, flow
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 def result_of_run(

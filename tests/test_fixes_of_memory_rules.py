@@ -216,6 +216,43 @@ result = jax.jit(jax.value_and_grad(total))(jnp.linspace(0, 0.1, 128))
 """,
         "return chunked_fori_loop(5, 108, ",
     ),
+    "scan_body_that_keeps_its_products": Example(
+        """
+def loss(w, xs):
+    def step(total, x):
+        return total + jnp.sin((x @ w)[:, None] * jnp.arange(512.0)).mean(), None
+    return jax.lax.scan(step, 0.0, xs)[0]
+result = jax.jit(jax.value_and_grad(loss))(jnp.eye(32768, 2) / 999, jnp.ones((16, 32768)))
+""",
+        "jax.checkpoint(step, policy=jax.checkpoint_policies.dots",
+        is_safe=True,
+    ),
+    "linen_rnn": Example(
+        """
+import flax.linen as nn
+class Net(nn.Module):
+    @nn.compact
+    def __call__(self, xs):
+        return nn.RNN(nn.LSTMCell(8, name="cell"))(xs)
+rnn, xs = Net(), jnp.ones((4, 48, 2))
+params = jax.jit(rnn.init)(jax.random.key(0), xs)
+result = jax.tree.leaves(jax.jit(jax.grad(lambda p: rnn.apply(p, xs).sum()))(params))
+""",
+        "nn.RNN(nn.remat(nn.LSTMCell)(8, name=",
+    ),
+    "haiku_unroll": Example(
+        """
+import haiku as hk
+@hk.transform
+def net(xs):
+    core = hk.LSTM(8)
+    return hk.dynamic_unroll(core, xs, core.initial_state(4))[0].sum()
+xs = jnp.ones((48, 4, 2))
+result = jax.jit(jax.grad(net.apply))(jax.jit(net.init)(jax.random.key(0), xs), None, xs)
+""",
+        "hk.dynamic_unroll(hk.remat(core), xs",
+        is_safe=True,
+    ),
     "haiku_scan": Example(
         """
 import haiku as hk

@@ -223,3 +223,18 @@ def test_fix_mends_the_values(fixed, name):
     else:
         np.testing.assert_allclose(result_of(fixed[name], fixed[name].before), before, rtol=1e-6)
     np.testing.assert_allclose(result_of(fixed[name], fixed[name].after), after, rtol=1e-6)
+
+
+def test_a_policy_for_a_whole_function_keeps_the_values(tmp_path_factory, monkeypatch):
+    # Whether this wins its trial is up to the compiler's scheduling, so here it is made to.
+    monkeypatch.setattr("jaxlint.analyses.memory.trials.best", lambda trials: trials[0])
+    code = """
+@jax.checkpoint
+def loss(ws, x):
+    return jnp.sin(jnp.sin(x @ ws[0]) @ ws[1]).mean()
+result = jax.jit(jax.grad(loss))([jnp.eye(8)] * 2, jnp.linspace(0, 1, 512).reshape(-1, 8))
+"""
+    example = Example(code, "policy=jax.checkpoint_policies.dots", is_safe=True)
+    (fixed,) = fix_all(tmp_path_factory, {"whole": example}, SETTINGS).values()
+    check_edit(example, fixed)
+    check_values(fixed)

@@ -65,3 +65,11 @@ def test_a_bad_cell_costs_only_what_depends_on_it(project):
 )
 def test_magics(cell, python):
     assert read_notebook(notebook(cell).encode()).text == python + "\n"
+
+
+def test_the_slow_side_of_a_timing_comparison_is_left_alone(project):
+    slow = "import jax\ndef slow():\n    return [jax.grad(jax.numpy.sin)(1.0) for _ in range(30)]"
+    project.write("alone.ipynb", notebook(slow, "%timeit slow()"))
+    project.write("compared.ipynb", notebook(slow, "%timeit slow()\n%timeit jax.numpy.cos(1.0)"))
+    findings = project.lint(select=["unjitted-grad"]).findings
+    assert [finding.path for finding in findings] == ["alone.ipynb"]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from jaxlint import registry
+from jaxlint.cli import main
 from jaxlint.config import parse_settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
@@ -74,3 +75,8 @@ def test_a_bad_offer_is_named(with_rules, packages, message):
     done = with_rules(packages, "rules")
     assert done.returncode == 2
     assert message in done.stderr
+
+
+def test_the_table_of_rules_is_the_generated_one(capsys):
+    assert main(["rules", "--markdown"]) == 0
+    assert capsys.readouterr().out in (DOCS / "rules.md").read_text(encoding="utf-8")

@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 PIECES = [
     "x = 1",

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 
 from jaxlint.record import Frame, Shape
 from jaxlint.source import flow
-from jaxlint.source.file import SourceFile, Sources, last_name
+from jaxlint.source.file import SourceFile, last_name
+from jaxlint.source.sources import Sources
 
 _ADDS_AXES = frozenset(
     "atleast_2d atleast_3d broadcast_in_dim broadcast_to expand_dims indices ix_ meshgrid ogrid "

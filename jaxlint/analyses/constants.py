@@ -10,7 +10,7 @@ from jaxlint.analyses.ownership import is_inside_jax_function
 from jaxlint.analyses.sizes import takes_size_from_an_argument
 from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import Constant, Frame
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 # Every version of JAX embeds a constant this small, at no cost worth a word.
 SMALL = 1024

@@ -14,7 +14,8 @@ from jaxlint.analyses.ownership import is_users
 from jaxlint.analyses.runs import Runs, loop_of
 from jaxlint.analyses.surroundings import syntax_at
 from jaxlint.record import Differentiation, Equation, Frame, Interval, LoopCut, Record, Wait
-from jaxlint.source.file import Function, SourceFile, Sources, last_name
+from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.sources import Sources
 
 MOST_STEPS_PER_READ = 4
 # Calls that only convert, combine, keep or show what they are given.

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaxlint.analyses.call_paths import CallPaths
-from jaxlint.source import entry_points, flow
+from jaxlint.source import flow
 from jaxlint.source.callables import Callee, Wrapper
-from jaxlint.source.file import Function, SourceFile, children, last_name
+from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.syntax import children
 
 _PLAIN_OPTIONS = frozenset(
     "donate_argnames donate_argnums in_shardings inline keep_unused out_shardings".split()
@@ -105,7 +106,7 @@ def jitted_functions(paths: CallPaths) -> Iterator[Jitted]:
 def may_fail_on_purpose(source: SourceFile) -> bool:
     cells = source.notebook.cells if source.notebook else ()
     expects_errors = "jax.errors" in source.text or any(cell.expects_error for cell in cells)
-    return expects_errors or entry_points.is_test(source)
+    return expects_errors or source.is_test
 
 
 def is_guarded(source: SourceFile, node: ast.AST) -> bool:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from jaxlint.analyses.surroundings import statement_at, syntax_at
 from jaxlint.record import Frame
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 
 def narrowed(sources: Sources, frame: Frame) -> Frame:

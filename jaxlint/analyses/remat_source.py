@@ -10,7 +10,8 @@ from jaxlint import libraries
 from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.graph import Op
 from jaxlint.record import Frame
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 def whole_function_checkpoints(paths: CallPaths) -> Iterator[Frame]:

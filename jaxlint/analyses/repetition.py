@@ -6,7 +6,7 @@ import ast
 import itertools
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 from jaxlint.source.callables import Expression, Resolver
@@ -58,13 +58,6 @@ def runs_of(resolver: Resolver, function: Expression, call: ast.Call) -> Runs:
             break
         count *= _times_within(resolver, function.at(node), child)
     return Runs(count)
-
-
-def calls_with_counts(resolver: Resolver, function: Expression) -> Iterator[tuple[ast.Call, float]]:
-    """The count is negative for a call under a condition."""
-    for call in own_calls(function):
-        runs = runs_of(resolver, function, call)
-        yield call, -runs.times if runs.is_conditional else runs.times
 
 
 def number_value(resolver: Resolver, expression: Expression, depth: int = 8) -> float | None:

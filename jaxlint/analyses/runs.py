@@ -9,7 +9,7 @@ from functools import cached_property
 
 from jaxlint.analyses.certainty import Moment
 from jaxlint.record import Equation, LoopCut, Record, Sighting
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 # A loop of unknown length counts as this long.
 ASSUMED_TURNS = 1000

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 from jaxlint.record import Frame
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, Sources, last_name
+from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.sources import Sources
 
 
 def takes_size_from_an_argument(sources: Sources, node: ast.expr, stack: Sequence[Frame]) -> bool:

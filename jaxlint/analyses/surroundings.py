@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from jaxlint.record import Frame
-from jaxlint.source.file import Function, SourceFile, Sources, last_name
+from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.sources import Sources
 
 Loop = ast.For | ast.While | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 LONGEST_QUOTE = 40

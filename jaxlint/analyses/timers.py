@@ -28,7 +28,8 @@ from jaxlint.record import (
     Record,
     Wait,
 )
-from jaxlint.source.file import Sources, last_name
+from jaxlint.source.file import last_name
+from jaxlint.source.sources import Sources
 
 # Dispatch blocks once 32 programs are in flight, so a much longer run is timed well enough.
 LONGEST_RUN_MISTIMED = 128

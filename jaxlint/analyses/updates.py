@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from jaxlint.analyses.jit_source import is_guarded
-from jaxlint.source import entry_points, flow
+from jaxlint.source import flow
 from jaxlint.source.file import Function, SourceFile, last_name
 
 _METHODS = "add apply divide max min mul multiply power set subtract".split()
@@ -28,7 +28,7 @@ class DiscardedUpdate(NamedTuple):
 
 
 def discarded_updates(source: SourceFile) -> Iterator[DiscardedUpdate]:
-    if ".at[" not in source.text or entry_points.is_test(source):
+    if ".at[" not in source.text or source.is_test:
         return
     for update in source.calls_of(*_METHODS):
         array = _updated(update)

@@ -34,10 +34,10 @@ def run(arguments: Sequence[str]) -> int:
 
 
 def _table(rules: list[Rule]) -> str:
-    rows = ["| Rule | Category | Default | Fix | Reports |", "|---|---|---|---|---|"]
+    rows = ["| Rule | Category | Default | Reports |", "|---|---|---|---|"]
     for rule in sorted(rules, key=lambda rule: registry.CATEGORIES.index(rule.category)):
         folder = Path(registry.rule_folders()[rule.name])
         link = f"[{rule.name}](../rules/jaxlint_rules/{folder.name}/README.md)"
-        default, fix = "on" if rule.on_by_default else "off", "yes" * (folder / "fix.py").exists()
-        rows.append(f"| {link} | {rule.category} | {default} | {fix} | {rule.summary} |")
+        default = "on" if rule.on_by_default else "off"
+        rows.append(f"| {link} | {rule.category} | {default} | {rule.summary} |")
     return "\n".join(rows)

@@ -14,7 +14,8 @@ from jaxlint.engine.choices import Choices
 from jaxlint.engine.options import Options
 from jaxlint.inputs import Inputs
 from jaxlint.plan import FilePlan, Planner
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 class Survey:

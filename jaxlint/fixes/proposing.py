@@ -14,7 +14,7 @@ from jaxlint.edits import Fix, Proposal, Subject
 from jaxlint.engine import Options
 from jaxlint.findings import Finding
 from jaxlint.source.callables import Resolver
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 # Each costs a dry run.
 MOST_CANDIDATES = 10

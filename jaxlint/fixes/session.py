@@ -17,8 +17,8 @@ from jaxlint.fixes import proposing, writing
 from jaxlint.fixes.trying import Alternative, attempt
 from jaxlint.fixes.version import Version
 from jaxlint.runner.workers import Workers
-from jaxlint.source.file import Sources
 from jaxlint.source.imports import imported_files
+from jaxlint.source.sources import Sources
 
 # One fix can open the way to another, or let the run get to more findings.
 MOST_PASSES = 20

@@ -17,7 +17,7 @@ from jaxlint.fixes.proposing import has_candidate, path_of, proposals
 from jaxlint.fixes.recheck import Recheck
 from jaxlint.fixes.version import Version
 from jaxlint.runner.workers import Workers
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 MOST_ALTERNATIVES = 3
 

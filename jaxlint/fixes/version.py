@@ -16,7 +16,8 @@ from jaxlint.findings import Report
 from jaxlint.graph import Graph
 from jaxlint.record import Job, Variation
 from jaxlint.runner.workers import Workers
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from jaxlint.memory.model import Advice, Attribution, BufferReport, FileReport, 
 from jaxlint.plan import FilePlan
 from jaxlint.record import Job, Outcome, Record, Variation
 from jaxlint.runner.workers import Workers
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 FIRST_SIZE_TO_TRY = 8
 

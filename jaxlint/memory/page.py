@@ -18,7 +18,7 @@ from jaxlint.findings import Location
 from jaxlint.memory import wording
 from jaxlint.memory.measure import describe
 from jaxlint.memory.model import FileReport, Section
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 MOST_POINTS = 1000
 MOST_BUFFERS = 400

@@ -12,8 +12,9 @@ from pathlib import Path
 
 from jaxlint import libraries
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, Sources, last_name
+from jaxlint.source.file import Function, SourceFile, last_name
 from jaxlint.source.imports import find_module
+from jaxlint.source.sources import Sources
 
 DEEPEST = 24
 

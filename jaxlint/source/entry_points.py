@@ -10,10 +10,6 @@ from jaxlint.source import syntax
 from jaxlint.source.file import Function, SourceFile
 
 
-def is_test(source: SourceFile) -> bool:
-    return source.is_test
-
-
 def has_main_guard(source: SourceFile) -> bool:
     tests = (ast.unparse(s.test) for s in source.tree.body if isinstance(s, ast.If))
     return any("__name__" in test and "'__main__'" in test for test in tests)

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from jaxlint import libraries
-from jaxlint.source.file import SourceFile, Sources
+from jaxlint.source.file import SourceFile
+from jaxlint.source.sources import Sources
 
 
 def jax_modules_reached(

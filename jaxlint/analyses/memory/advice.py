@@ -7,7 +7,7 @@ from jaxlint.analyses.memory.footprints import Footprint
 from jaxlint.analyses.memory.peak_trials import try_on_peak
 from jaxlint.analyses.memory.trials import Rerun, Trial
 from jaxlint.graph import Graph
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 from jaxlint.units import format_bytes
 
 

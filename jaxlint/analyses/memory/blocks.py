@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from jaxlint.analyses.memory.flops import times_run
 from jaxlint.graph import Op
 from jaxlint.record import CheckpointedBlock, Frame
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 # Two blocks that differ by less than this share of their bytes are taken to be the same.
 _ALIKE = 0.1

@@ -16,7 +16,7 @@ from jaxlint.analyses.ownership import is_inside_jax_function, is_users
 from jaxlint.analyses.residuals import stacked_residuals
 from jaxlint.graph import Graph, Op
 from jaxlint.record import Change, Frame, ReplacedCheckpoint, Variation
-from jaxlint.source.file import Sources
+from jaxlint.source.sources import Sources
 
 MOST_BLOCKS = 2
 MOST_SCANS = 2

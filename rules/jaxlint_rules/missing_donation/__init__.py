@@ -72,7 +72,7 @@ def _hazard(step: Op, jit: Jit | None, replaced: dict[str, int]) -> Hazard:
         positions = [jit.parameters.index(name) for name in names]
         advice = f"compile it with `donate_argnums={tuple(positions)}`"
         is_partial = bool(step.params["donated"])
-        facts = {"parameters": names, "positions": positions, "partly_donated": is_partial}
+        facts = {"parameters": names, "partly_donated": is_partial}
     if "equinox" in step.libraries:
         advice = 'pass `donate="all"` or `donate="all-except-first"` to `filter_jit`'
     return Hazard(

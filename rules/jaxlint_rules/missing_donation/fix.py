@@ -12,11 +12,9 @@ def propose(subject: Subject) -> Iterator[Fix]:
     if jit is None or not facts.get("parameters") or facts["partly_donated"]:
         return
     names = {subject.source.qualified_name(node) or "" for node in ast.walk(jit)}
-    if any(name.startswith("equinox.") for name in names):
-        return  # It donates all the arguments or none.
+    if any(name.startswith("equinox.") or name.endswith("pmap") for name in names):
+        return  # Neither takes `donate_argnames`.
     (option,) = compiling.keys_option("donate_argnames", facts["parameters"])
-    if any(name.endswith("pmap") for name in names):
-        (option,) = compiling.keys_option("donate_argnums", facts["positions"])
     listed = " and ".join(f"`{name}`" for name in facts["parameters"])
     gain = f"{format_bytes(subject.finding.bytes or 0)} can be updated in place"
     yield Fix(f"donate {listed}", Edit(subject.source).add_option(jit, option), RISK, gain=gain)

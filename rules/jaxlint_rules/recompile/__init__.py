@@ -5,12 +5,13 @@ from jaxlint.analyses.call_paths import describe_count
 from jaxlint.analyses.ownership import is_users
 from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
-from jaxlint.analyses.repetition import calls_with_counts
+from jaxlint.analyses.repetition import runs_of
 from jaxlint.analyses.runs import may_be_compiled, moment_of
 from jaxlint.record import Record
 from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
 from jaxlint.source import flow
 from jaxlint.source.callables import Expression
+from jaxlint.source.file import Function
 
 # With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
 MOST_CALLS_PER_COMPILATION = 4
@@ -84,16 +85,14 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
                 isinstance(jit.args[0], ast.Call)
                 and resolver.kind_of(Expression(source, jit.args[0].func)) in ("grad", "plain")
             )
-            scopes = (s for s in source.enclosing(call) if isinstance(s, ast.FunctionDef))
+            scopes = (s for s in source.enclosing(call) if isinstance(s, Function))
             scope = next(scopes, source.tree)
             # A function with parameters may itself be jitted.
-            if is_fresh and not flow.parameter_names(scope):
-                counts: dict[ast.AST, float] = dict(
-                    calls_with_counts(resolver, Expression(source, scope))
-                )
-                if (count := counts.get(call, 0)) >= context.thresholds["compilations"]:
+            if is_fresh and not flow.parameter_names(scope) and isinstance(call, ast.Call):
+                runs = runs_of(resolver, Expression(source, scope), call)
+                if not runs.is_conditional and runs.times >= context.thresholds["compilations"]:
                     yield Hazard(
-                        f"a new function is jitted, and so compiled, {describe_count(count)}",
+                        f"a new function is jitted, and so compiled, {describe_count(runs.times)}",
                         at=source.frame_of(call),
                         help=HELP["fresh"],
                     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from jaxlint.analyses.call_paths import describe_count
 from jaxlint.analyses.eager import eager_differentiations
 from jaxlint.analyses.ownership import is_users
+from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.rule import (
     Context,
     Frame,
@@ -36,7 +37,8 @@ def check(context: Context) -> Iterator[Hazard]:
         size = run.largest.type.nbytes if run.largest else 0
         is_large = size >= context.thresholds["bytes"]
         is_frequent = calls[place] >= context.thresholds["calls"]
-        if not (is_large or is_frequent):
+        stack = graph.site(run.call.site).frames
+        if not (is_large or (is_frequent and not is_compared_for_speed(context.sources, stack))):
             continue
         times = f" {'at least ' * (place in open_ended)}{calls[place]:,} times" * is_frequent
         what = f"this {NOUNS.get(run.call.api, run.call.api)} runs outside jit{times}"

@@ -7,7 +7,8 @@ from jaxlint.analyses.timers import Timers
 from jaxlint.record import BlockedFunction
 from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, SourceContext
 from jaxlint.source.callables import Expression
-from jaxlint.source.file import SourceFile, children
+from jaxlint.source.file import SourceFile
+from jaxlint.source.syntax import children
 
 HELP = "call `jax.block_until_ready` on the result before the clock stops"
 
