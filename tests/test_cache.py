@@ -111,9 +111,9 @@ def test_a_new_version_of_a_package_counts(project, check):
     assert check(python=".venv")[0] == ["script.py"]
 
 
-def test_a_run_that_ran_out_of_time_is_not_kept(project, check):
+def test_a_run_that_waited_until_its_time_was_up_is_not_kept(project, check):
     project.configure("time-limit = 0.3")
-    project.script("while True: pass\njnp.ones(3)")
+    project.script("import time\ntime.sleep(99)")
     assert [check()[0] for _ in range(2)] == [["script.py"]] * 2
 
 

@@ -152,7 +152,8 @@ class Timers:
             sum(self._cost(events[i]) * counts[i] for i in span) for span in (late, timer.events)
         )
         is_excused = (
-            missed < SMALLEST_SHARE * whole
+            missed == 0  # A program that computes nothing is there to time dispatch.
+            or missed < SMALLEST_SHARE * whole
             or (steps > LONGEST_RUN_MISTIMED and self._is_chain(pending))
             or any(self._may_wait_when_skipped(cut) for cut in cuts if cut.event > late.start)
             or self._times_compilation(timer, pending)

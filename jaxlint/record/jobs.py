@@ -53,5 +53,4 @@ class Outcome:
     suspect_branch: str | None = None
     # What the run looked at, each with its signature. None if that is not known.
     inputs: tuple[tuple[str, str], ...] | None = None
-    # It ended on a limit of time, so another run may get further.
     out_of_time: bool = False

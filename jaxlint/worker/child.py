@@ -9,6 +9,7 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -36,8 +37,10 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
     real_files: Callable[[], AbstractContextManager[None]] = nullcontext
 
     def save(outcome: Outcome) -> None:
+        # One that ran out of time while it waited, or on a busy machine, may get further next time.
+        is_final = not outcome.out_of_time or time.process_time() > 0.9 * job.time_limit
         with real_files():
-            outcome.inputs = None if outcome.out_of_time else reads.signatures()
+            outcome.inputs = reads.signatures() if is_final else None
         text = encode(outcome).encode() + b"\n"
         with finishing:
             kept = os.fstat(channel).st_size
