@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,7 +51,11 @@ def apply(
 
 
 def write(
-    report: Report, plans: Sequence[FilePlan], projects: Sequence[Settings], inputs: Inputs
+    report: Report,
+    plans: Sequence[FilePlan],
+    projects: Sequence[Settings],
+    inputs: Inputs,
+    has_traced: Callable[[str, str], bool],
 ) -> None:
     """Record the report's findings. An entry goes only if this run shows that it is mended."""
     if report.errors:
@@ -70,7 +74,9 @@ def write(
     }
     for file in sorted({*found, *map(_file_of, (*projects, *(plan.settings for plan in plans)))}):
         earlier = _read(file, inputs)
-        kept = Counter({e: n for e, n in earlier.items() if not _was_checked(e, file, checked)})
+        kept = Counter(
+            {e: n for e, n in earlier.items() if not _was_checked(e, file, checked, has_traced)}
+        )
         entries = kept | found[file]
         rows = [{**entry._asdict(), "count": count} for entry, count in sorted(entries.items())]
         text = json.dumps({"version": VERSION, "findings": rows}, indent=2) + "\n"
@@ -82,12 +88,15 @@ def write(
     report.baselined, report.findings = len(report.findings), []
 
 
-def _was_checked(entry: _Entry, file: Path, checked: dict[Path, Settings]) -> bool:
+def _was_checked(
+    entry: _Entry, file: Path, checked: dict[Path, Settings], has_traced: Callable[[str, str], bool]
+) -> bool:
     path = (file.parent / entry.path).resolve()
     if path not in checked:
         return not path.exists()
-    is_known = entry.rule in registry.rule_names()
-    return entry.rule == registry.SYNTAX_ERROR or (is_known and checked[path].runs(entry.rule))
+    was_looked_for = entry.rule in registry.rule_names() and checked[path].runs(entry.rule)
+    is_syntax = entry.rule == registry.SYNTAX_ERROR
+    return is_syntax or (was_looked_for and has_traced(str(path), entry.scope))
 
 
 def _file_of(settings: Settings) -> Path:

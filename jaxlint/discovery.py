@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from jaxlint.errors import JaxlintError
+from jaxlint.places import INSTALL_FOLDERS
 
 SUFFIXES = (".py", ".ipynb")
 # These too are Python to pre-commit, which passes them by name.
 _ENDINGS = (*SUFFIXES, ".pyw", ".pyt", ".tac", ".wsgi", "wscript")
-_NEVER_PROJECT_CODE = frozenset({"__pycache__", "node_modules", "site-packages", "dist-packages"})
+_NEVER_PROJECT_CODE = INSTALL_FOLDERS | {"__pycache__", "node_modules"}
 _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 

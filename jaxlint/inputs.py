@@ -1,7 +1,7 @@
 """What a run looked at, so that a later one can tell whether its result still holds.
 
 An input is a path, a path and a slash for a folder's listing, or `$NAME` for a variable.
-The worker uses this too.
+`$` alone stands for the names of all variables. The worker uses this too.
 """
 
 from __future__ import annotations
@@ -24,7 +24,8 @@ class Inputs:
     def note(self, name: str | os.PathLike[str]) -> str:
         name = os.fspath(name)
         if name not in self.signatures:
-            self.signatures[name] = _signature(name)
+            link = f" {os.readlink(name)}" if os.path.islink(name) else ""
+            self.signatures[name] = _signature(name) + link
         return self.signatures[name]
 
     def is_file(self, path: str | os.PathLike[str]) -> bool:
@@ -46,12 +47,16 @@ def digest(content: bytes | str) -> str:
 
 
 def _signature(name: str) -> str:
+    if name == "$":
+        return digest(repr(sorted(os.environ)))
     if name.startswith("$"):
         return digest(repr(os.environ.get(name[1:])))
     try:
         info = os.stat(name)
         if name.endswith(os.sep):
-            return digest(repr(sorted(set(os.listdir(name)) - {"__pycache__"})))
+            with os.scandir(name) as entries:
+                kept = (entry for entry in entries if entry.name != "__pycache__")
+                return digest(repr(sorted((entry.name, entry.is_dir()) for entry in kept)))
     except (OSError, ValueError) as error:
         return f"error {getattr(error, 'errno', None)}"
     if not stat.S_ISREG(info.st_mode):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import dataclasses
 import os
 import typing
@@ -97,6 +98,14 @@ class Review:
             is_overruled = candidate.yields_to_trace and self._ran(*line_of(candidate)[1:])
             if not (is_echo or is_overruled):
                 yield candidate
+
+    def has_traced(self, path: str, scope: str) -> bool:
+        """Whether the function of this dotted name ran at real shapes, or is no longer there."""
+        source = self._sources[path]
+        for function in source.nodes(ast.FunctionDef):
+            if ".".join(d.name for d in source.definitions_around(function.lineno)) == scope:
+                return self._ran(path, function.lineno)
+        return True
 
     def _ran(self, path: str, line: int) -> bool:
         traced = self._lines_traced[path]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,7 +10,7 @@ from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.analyses.certainty import Moment
 from jaxlint.findings import Severity
 from jaxlint.graph import Graph, Op, Value
-from jaxlint.record import Frame, Record, Variation
+from jaxlint.record import Frame, Rerun
 from jaxlint.source.sources import Sources
 from jaxlint.units import format_bytes
 
@@ -23,6 +23,7 @@ __all__ = [
     "MiB",
     "Moment",
     "Op",
+    "Rerun",
     "Rule",
     "SourceContext",
     "Threshold",
@@ -32,8 +33,6 @@ __all__ = [
 ]
 
 MiB = 1 << 20
-# A run that left no record gives None.
-Rerun = Callable[[Sequence[Variation]], list[Record | None]]
 
 
 class Incomplete(Exception):

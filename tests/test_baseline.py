@@ -86,6 +86,16 @@ def test_an_entry_goes_only_when_it_is_seen_to_be_mended(project, check):
     assert stored()["findings"] == []
 
 
+def test_an_entry_stays_if_a_script_stops_before_its_function(project, check):
+    project.script(OLD.replace("fit(1.0)", "def scale(x):\n    return jnp.sin(x)"), "lib.py")
+    project.script("import lib\nlib.scale(1.0)\nopen('data.txt')\nlib.fit(1.0)")
+    data = project.write("data.txt", "")
+    check(write_baseline=True)
+    data.unlink()
+    check(write_baseline=True, select=["unjitted-grad"])
+    assert [entry["scope"] for entry in stored()["findings"]] == ["fit"]
+
+
 def test_a_named_baseline_must_exist(project, check):
     project.script(OLD)
     project.configure('baseline = "ci/known.json"')

@@ -100,6 +100,28 @@ def test_variables_count_if_they_are_read_or_are_jaxs(project, check, monkeypatc
         assert check()[0] == ["script.py"]
 
 
+def test_a_new_variable_counts_if_all_are_read(project, check, monkeypatch):
+    project.script(f"import os\nn = int(dict(os.environ).get('SIDE', 10))\n{TABLE}")
+    assert check() == (["script.py"], [10])
+    monkeypatch.setenv("SIDE", "11")
+    # A warm worker has the variables that it started with.
+    assert [finding.bytes for finding in project.lint().findings] == [11 * 11 * 4]
+
+
+def test_links_and_kinds_of_entry_count(tmp_path):
+    def signatures():
+        return Inputs().note(tmp_path / "link"), Inputs().note(f"{tmp_path}/")
+
+    (tmp_path / "link").symlink_to("a")
+    (tmp_path / "entry").touch()
+    before = signatures()
+    for name in ("link", "entry"):
+        (tmp_path / name).unlink()
+    (tmp_path / "link").symlink_to("b")
+    (tmp_path / "entry").mkdir()
+    assert set(before).isdisjoint(signatures())
+
+
 def test_a_new_version_of_a_package_counts(project, check):
     venv.create(project.root / ".venv")
     (packages,) = project.root.glob(".venv/lib/*/site-packages")
@@ -113,7 +135,7 @@ def test_a_new_version_of_a_package_counts(project, check):
 
 def test_a_run_that_waited_until_its_time_was_up_is_not_kept(project, check):
     project.configure("time-limit = 0.3")
-    project.script("import time\ntime.sleep(99)")
+    project.script("import threading\nthreading.Event().wait()")
     assert [check()[0] for _ in range(2)] == [["script.py"]] * 2
 
 

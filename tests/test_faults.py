@@ -1,10 +1,8 @@
 """Whatever goes wrong: a message and no traceback, and no process or folder left behind."""
 
 import contextlib
-import ctypes
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
@@ -14,8 +12,9 @@ from pathlib import Path
 import pytest
 
 HAZARD = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)\n"
-ENDLESS = "import time\nwhile True: time.sleep(1)\n"
-PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
+ENDLESS = "import threading\nthreading.Event().wait()\n"
+# PR_CAPBSET_DROP of the two capabilities that let root read anything.
+OBEY_PERMISSIONS = "for bit in (1, 2): ctypes.CDLL(None).prctl(24, bit, 0, 0, 0)"
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 
@@ -28,8 +27,12 @@ def scratch(tmp_path):
 
 @pytest.fixture
 def start(project, scratch):
-    def start(*arguments, **options):
-        command = [sys.executable, "-m", "jaxlint", "--python", sys.executable, *arguments]
+    def start(*arguments, first="", **options):
+        # Not `preexec_fn`, which can hang in a process that has JAX's threads.
+        launch = f"import ctypes, os, resource, signal, sys\n{first}\n"
+        launch += "os.execv(sys.argv[1], sys.argv[1:])"
+        command = [sys.executable, "-c", launch, sys.executable, "-m", "jaxlint"]
+        command += ["--python", sys.executable, *arguments]
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         return subprocess.Popen(command, env={**os.environ, "TMPDIR": str(scratch)}, **options)
 
@@ -52,17 +55,12 @@ def until(condition):
         time.sleep(0.02)
 
 
-def obey_permissions():
-    for capability in (CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH):  # Only root has them to drop.
-        ctypes.CDLL(None).prctl(PR_CAPBSET_DROP, capability, 0, 0, 0)
-
-
 @pytest.mark.parametrize("running", [1, 2], ids=["importing", "tracing"])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_nothing_behind(project, start, scratch, number, running):
     project.script(ENDLESS)
     before = project.snapshot()
-    process = start(preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = start(first="signal.signal(signal.SIGINT, signal.SIG_DFL)")
     until(lambda: len(workers(scratch)) >= running)
     process.send_signal(number)
     assert process.communicate() == ("", "")
@@ -103,7 +101,8 @@ def test_a_closed_or_full_output(project, start):
 def test_a_disk_with_no_room_for_a_result(project, start):
     project.script(HAZARD)
     project.script("for _ in range(99):\n    jax.grad(jnp.sin)(1.0)", "loop.py")
-    process = start(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20)))
+    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))"
+    process = start(first=f"{limit}; os.environ['PYTHONDONTWRITEBYTECODE'] = '1'")
     out, err = process.communicate()
     assert "failed: loop.py, script.py: its result could not be written" in out
     assert ("warning[unjitted-grad]" in out, err) == (True, "")
@@ -114,7 +113,7 @@ def test_a_read_only_checkout_with_unreadable_parts(project, start):
     project.script(HAZARD, "secret.py").chmod(0)
     project.script(HAZARD, "locked/inside.py").parent.chmod(0)
     project.root.chmod(0o555)
-    process = start("--output-format", "concise", preexec_fn=obey_permissions)
+    process = start("--output-format", "concise", first=OBEY_PERMISSIONS)
     out, err = process.communicate()
     assert (process.returncode, out.startswith("script.py:4:1: warning")) == (2, True)
     assert err.splitlines() == [

@@ -361,3 +361,14 @@ def test_choosing_a_moment_on_the_page_lists_its_buffers(page):
 def test_source_text_on_the_page_stays_text(page):
     assert MARKUP in page.texts("#source")[0]
     assert page.evaluate("[document.title, document.images.length]") == ["jaxlint memory", 0]
+
+
+def test_a_run_that_stopped_does_not_pass_a_budget(project, capsys):
+    project.script("jnp.ones(8) + 1\nopen('absent.csv')\njnp.ones((99999, 99999)) + 1")
+    command = ["memory", "script.py", "--python", sys.executable, "--budget", "1GiB"]
+    assert main([*command, "--output-format", "json"]) == 2
+    out, err = capsys.readouterr()
+    assert json.loads(out)["files"][0]["fits"] is None
+    assert "may be over the budget" in err
+    assert main([*command, "--size", "bacth=3"]) == 2
+    assert "a size named `bacth`" in capsys.readouterr().err

@@ -195,7 +195,7 @@ async def test_stale_runs_and_lost_workers_do_not_stop_it(client, project):
     project.configure(f"time-limit = {10 * PATIENCE}")
     editor = Editor(client, project)
     await editor.start(execute=True)
-    editor.open(HEAD + "import time\nwhile True: time.sleep(1)\n")
+    editor.open(HEAD + "import threading\nthreading.Event().wait()\n")
     await until(lambda: editor.workers()[1])
     warm, stale = editor.workers()
     editor.save(IN_TRACE)

@@ -22,6 +22,8 @@ class Recompiled(NamedTuple):
     # These count the turns that the dry run skipped. `calls` has those from other stacks too.
     expected: int
     calls: int
+    # The calls that the dry run made.
+    calls_seen: int
     # Whether the dry run skipped some of the calls, and whether it knows how many.
     was_cut: bool
     is_open_ended: bool
@@ -42,10 +44,11 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
     if not repeated:
         return
     runs, calls = Runs(record), Counter[tuple[int, ...]]()
-    cut_short = set()
+    cut_short, calls_seen = set(), Counter[tuple[int, str]]()
     for position, event in enumerate(events):
         if event.bodies:
             calls[event.bodies] += runs.of_events[position]
+            calls_seen[key(position)] += 1
             if runs.of_events[position] > 1:
                 cut_short.add(key(position))
     for group in repeated:
@@ -57,6 +60,7 @@ def recompiled_calls(record: Record) -> Iterator[Recompiled]:
             seen=len(group),
             expected=len(group) + sum(runs.of_events[c.event] - 1 for c in extrapolated),
             calls=sum(calls[events[compilation.event].bodies] for compilation in group),
+            calls_seen=calls_seen[key(group[0].event)],
             was_cut=key(group[0].event) in cut_short,
             is_open_ended=any(
                 cut.skipped is None for c in extrapolated for cut in runs.cuts_around_event(c.event)

@@ -72,3 +72,16 @@ def loop_of(sources: Sources, cut: LoopCut) -> ast.For | ast.While | None:
     loops: list[ast.For | ast.While] = sources[cut.loop.path].nodes(ast.For, ast.While)
     around = (loop for loop in loops if loop.lineno <= cut.loop.line <= loop.body[0].lineno)
     return min(around, key=lambda loop: cut.loop.line - loop.lineno, default=None)
+
+
+def names_left_stale(record: Record, sources: Sources, event: int) -> set[str]:
+    """What a skipped turn of a loop, before this event, may have assigned under a condition."""
+    names: set[str] = set()
+    for cut in (cut for cut in record.observed(LoopCut) if cut.event <= event):
+        source, loop = sources[cut.loop.path], loop_of(sources, cut)
+        for branch in source.nodes_in(loop, ast.If) if loop else ():
+            places: list[ast.Name | ast.Attribute] = source.nodes_in(
+                branch, ast.Name, ast.Attribute
+            )
+            names.update(ast.unparse(p) for p in places if isinstance(p.ctx, ast.Store))
+    return names

@@ -192,13 +192,14 @@ class Timers:
 
     def _times_compilation(self, timer: Timer, pending: Sequence[int]) -> bool:
         """Compiling is not asynchronous, so a first call is timed rightly if that is the aim."""
-        if "timeit" in timer.text and timer.start is None:
+        is_named_so = bool(_MEANT_FOR_COMPILING.search(timer.text))
+        if "timeit" in timer.text and timer.start is None and not is_named_so:
             return False
         if not self._first_calls.issuperset(pending):
             return False
         programs = {self._events[i].bodies for i in pending}
         runs_again = any(event.bodies in programs for event in self._events[timer.events.stop :])
-        return runs_again or bool(_MEANT_FOR_COMPILING.search(timer.text))
+        return runs_again or is_named_so
 
     @cached_property
     def _only_compiled(self) -> set[int]:

@@ -44,7 +44,11 @@ def run(arguments: Sequence[str]) -> int:
             raise JaxlintError(f"cannot write {args.html}: {error.strerror}") from error
     if failed := [report.path for report in reports if report.status == "error"]:
         raise JaxlintError(f"{failed[0]} could not be measured")
-    return int(any(report.fits is False for report in reports))
+    if any(report.fits is False for report in reports):
+        return 1
+    if unsure := [report.path for report in reports if report.incomplete and report.budget]:
+        raise JaxlintError(f"{unsure[0]} was not measured in full, so it may be over the budget")
+    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

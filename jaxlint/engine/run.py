@@ -98,8 +98,11 @@ class Run:
         if survey.options.use_baseline:
             from jaxlint import baseline
 
-            use = baseline.write if survey.options.write_baseline else baseline.apply
-            use(report, survey.plans, survey.named_projects, survey.inputs)
+            given = (report, survey.plans, survey.named_projects, survey.inputs)
+            if survey.options.write_baseline:
+                baseline.write(*given, self._review.has_traced)
+            else:
+                baseline.apply(*given)
         report.notices, report.errors = sorted(set(report.notices)), sorted(set(report.errors))
         return report
 

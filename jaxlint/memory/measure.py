@@ -58,8 +58,16 @@ def measure(
             reports += [files[position].report(outcome) for position, outcome in outcomes]
     if request.fit and not reports:
         raise JaxlintError(f"no declared or annotated target has a size named `{request.fit}`")
+    for name in request.sizes:
+        if not any(_mentions_size(plan, name) for plan in survey.plans):
+            raise JaxlintError(f"no target, annotation or setting uses a size named `{name}`")
     reports += _not_run(survey.plans, {report.path for report in reports}, bool(request.fit))
     return sorted(reports, key=lambda report: report.path), survey.sources
+
+
+def _mentions_size(plan: FilePlan, name: str) -> bool:
+    stated = (*plan.settings.returns.values(), *(plan.job.declared if plan.job else ()))
+    return any(re.search(rf"\b{re.escape(name)}\b", text) for text in (*stated, plan.source.text))
 
 
 def _not_run(plans: Sequence[FilePlan], run: set[str], is_fitting: bool) -> Iterator[FileReport]:
@@ -116,7 +124,14 @@ class _File:
         )
         sections = [self._section(graph, footprint, footprint is found[0]) for footprint in found]
         return FileReport(
-            path, result.status, result.reason, result.suggestion, self._budget, sections, fit
+            path,
+            result.status,
+            result.reason,
+            result.suggestion,
+            self._budget,
+            sections,
+            fit,
+            incomplete=any(entry.stop or entry.unknown_sizes for entry in record.entries),
         )
 
     def _footprints(self, graph: Graph) -> list[Footprint]:

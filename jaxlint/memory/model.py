@@ -100,6 +100,8 @@ class FileReport:
     # Largest total first.
     sections: list[Section] = field(default_factory=list)
     fit: Fit | None = None
+    # Whether its run ended early, or at guessed sizes, so that the true peak may be higher.
+    incomplete: bool = False
 
     @property
     def total(self) -> int | None:
@@ -107,4 +109,6 @@ class FileReport:
 
     @property
     def fits(self) -> bool | None:
-        return self.total <= self.budget if self.budget and self.total is not None else None
+        if not self.budget or self.total is None:
+            return None
+        return None if self.incomplete and self.total <= self.budget else self.total <= self.budget

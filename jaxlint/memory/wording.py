@@ -49,7 +49,7 @@ def verdict(report: FileReport) -> str | None:
         return None
     budget, fit = format_bytes(report.budget), report.fit
     if fit is None:
-        side = "within" if report.fits else "over"
+        side = {True: "within", False: "over", None: "so far within"}[report.fits]
         return f"{format_bytes(report.total)} is {side} the budget of {budget}"
     over = f"{fit.name} = {fit.next_value} needs {format_bytes(fit.next_total)}"
     if fit.value is None:

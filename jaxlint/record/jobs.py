@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from .memory import Variation
@@ -54,3 +55,7 @@ class Outcome:
     # What the run looked at, each with its signature. None if that is not known.
     inputs: tuple[tuple[str, str], ...] | None = None
     out_of_time: bool = False
+
+
+# Runs a job again, once for each variation. A run that left no record gives None.
+Rerun = Callable[[Sequence[Variation]], list[Record | None]]

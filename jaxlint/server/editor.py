@@ -15,6 +15,7 @@ from pygls.lsp.server import LanguageServer
 from jaxlint import __version__, registry
 from jaxlint.engine import Options
 from jaxlint.findings import FileResult, Finding, Location
+from jaxlint.places import is_installed
 from jaxlint.report import prose, summary
 from jaxlint.server.session import Session
 
@@ -23,7 +24,6 @@ NOT_RUNNING = (
     "workspace's code, set its option `execute`."
 )
 _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.DiagnosticSeverity.Warning}
-_INSTALL_FOLDERS = {"site-packages", "dist-packages"}
 
 
 class Server(LanguageServer):
@@ -54,7 +54,7 @@ class Server(LanguageServer):
             self.session.options = dataclasses.replace(self._given, python=python)
 
     def may_run(self, path: Path) -> bool:
-        if not self._execute or _INSTALL_FOLDERS.intersection(path.parts):
+        if not self._execute or is_installed(str(path)):
             return False
         folders = self._execute if isinstance(self._execute, list) else self.folders()
         return not folders or any(path.is_relative_to(folder) for folder in folders)

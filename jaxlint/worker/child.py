@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from ..limits import DEEPEST_NESTING
 from ..record import Job, Outcome, encode
-from . import confinement
+from . import confinement, sleeping
 from .confinement import overlay, refusals
 from .dry_run import DryRun
 from .reads import Reads
@@ -71,9 +71,12 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
 
         def out_of_time(_number: int, frame: FrameType | None) -> None:
             # Finishing here, not by raising, leaves the script nothing to catch.
-            run.interrupt(f"it ran past the time-limit of {job.time_limit:g} s", frame)
+            run.interrupt(
+                f"it ran past the time-limit of {job.time_limit:g} s", frame, timed_out=True
+            )
 
         signal.signal(signal.SIGXCPU, out_of_time)
+        sleeping.shorten(run.interrupt)
         gc.set_threshold(50_000, 20, 20)  # Tracing makes many objects, and few die young.
         gc.enable()
         outcome = run.run()

@@ -100,12 +100,12 @@ class DryRun:
                     self._try(name)
         return recorder.finish()
 
-    def interrupt(self, cause: str, frame: FrameType | None) -> NoReturn:
+    def interrupt(self, cause: str, frame: FrameType | None, timed_out: bool = False) -> NoReturn:
         recorder = self._recorder
         frames = recorder.project.frames(frame)
         if recorder.entries:
             recorder.entries[-1].stop = Stop(cause, position(frames[0]) if frames else None)
-        self._finish(Outcome(recorder.finish(), out_of_time=True))
+        self._finish(Outcome(recorder.finish(), out_of_time=timed_out))
 
     def _run_file_and_targets(self) -> None:
         job, recorder = self._job, self._recorder

@@ -11,7 +11,7 @@ import builtins
 import functools
 import linecache
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import CodeType, SimpleNamespace
 from typing import Any
 
@@ -114,7 +114,8 @@ def _call(method: str, like: ast.AST, *args: ast.expr) -> ast.expr:
 
 
 def _facts(loop: ast.For | ast.While) -> list[ast.expr]:
-    """Whether a turn can end early, whether it fills a container, and the lists it grows."""
+    """Whether a turn can end early, whether it fills a container, the lists that it grows, and
+    whether a turn depends on what only some earlier ones set."""
     nodes = list(_within(loop))
     inner_loops = [node for node in nodes if isinstance(node, ast.For | ast.While)]
     in_inner_loops = {node for inner in inner_loops for node in _within(inner)}
@@ -137,7 +138,23 @@ def _facts(loop: ast.For | ast.While) -> list[ast.expr]:
         and not any(isinstance(part, ast.Call) for part in ast.walk(node.value))
     }
     names = ast.Tuple([ast.Constant(name) for name in sorted(lists)], ast.Load())
-    return [ast.Constant(exits_early), ast.Constant(stores), names]
+    return [
+        ast.Constant(exits_early),
+        ast.Constant(stores),
+        names,
+        ast.Constant(_keeps_state(nodes)),
+    ]
+
+
+def _keeps_state(nodes: list[ast.AST]) -> bool:
+    def names(among: Iterable[ast.AST], context: type) -> set[str]:
+        return {n.id for n in among if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+
+    in_branches = {inner for n in nodes if isinstance(n, ast.If) for inner in _within(n)}
+    others = [node for node in nodes if node not in in_branches]
+    return bool(
+        (names(in_branches, ast.Store) - names(others, ast.Store)) & names(others, ast.Load)
+    )
 
 
 def _within(node: ast.AST) -> Iterator[ast.AST]:

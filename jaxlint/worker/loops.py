@@ -109,7 +109,8 @@ class Loops:
             is_short_list = remaining is not None and remaining < _shortest_cut(items)
             if loop.has_shown_enough(remaining) and not is_short_list:
                 # The last turn often does something new, such as an evaluation.
-                has_last = remaining is not None and isinstance(items, range | list | tuple)
+                is_indexed = remaining is not None and isinstance(items, range | list | tuple)
+                has_last = is_indexed and loop.may_jump_to_end
                 loop.cut(remaining - 1 if remaining and has_last else remaining, sys._getframe(1))
                 if has_last:
                     before = self.values.position
@@ -134,11 +135,19 @@ class _Mark:
 
 class _Loop:
     def __init__(
-        self, loops: Loops, frame: FrameType, exits_early: bool, stores: bool, lists: Sequence[str]
+        self,
+        loops: Loops,
+        frame: FrameType,
+        exits_early: bool,
+        stores: bool,
+        lists: Sequence[str],
+        keeps_state: bool = False,
     ) -> None:
         """`lists` are the expressions that the body appends to."""
         self._loops = loops
         self._exits_early, self._builds = exits_early, stores or bool(lists)
+        # Its last turn may never come, or may need what a skipped turn sets.
+        self.may_jump_to_end = not (exits_early or keeps_state)
         self._lists = list(_evaluate_lists(lists, frame)) if loops.may_cut() else []
         self._place = position(frame)
         self._conditional: dict[int, bool] = {}

@@ -10,12 +10,9 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
+from ..places import INSTALL_FOLDERS, JAXLINT_FOLDER, STANDARD_LIBRARY, is_installed
 from ..record import Frame, Site
 from . import internals
-
-_JAXLINT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
-_INSTALL_FOLDERS = ("site-packages", "dist-packages")
 
 
 class Project:
@@ -34,9 +31,9 @@ class Project:
             inside = filename.removeprefix(self.root.rstrip(os.sep) + os.sep)
             known = self._owns[filename] = (
                 inside != filename
-                and not set(inside.split(os.sep)).intersection(_INSTALL_FOLDERS)
+                and not is_installed(inside)
                 and not filename.startswith(
-                    (_JAXLINT_FOLDER, _STANDARD_LIBRARY, internals.JAX_FOLDER)
+                    (JAXLINT_FOLDER, STANDARD_LIBRARY, internals.JAX_FOLDER)
                 )
             )
         return known
@@ -66,7 +63,7 @@ def live_frames(frame: FrameType | None) -> Iterator[FrameType]:
 def outside_caller() -> FrameType:
     """The innermost frame that is not the worker's."""
     frames = live_frames(sys._getframe(1))
-    outside = (f for f in frames if not f.f_code.co_filename.startswith(_JAXLINT_FOLDER))
+    outside = (f for f in frames if not f.f_code.co_filename.startswith(JAXLINT_FOLDER))
     return next(outside, sys._getframe(1))
 
 
@@ -95,10 +92,10 @@ def _library_of(code: CodeType) -> str | None:
 
 @functools.cache
 def _package(filename: str) -> str | None:
-    if filename.startswith((_JAXLINT_FOLDER, internals.JAX_FOLDER)):
+    if filename.startswith((JAXLINT_FOLDER, internals.JAX_FOLDER)):
         return None
     parts = filename.split(os.sep)
     for folder, package in itertools.pairwise(parts):
-        if folder in _INSTALL_FOLDERS:
+        if folder in INSTALL_FOLDERS:
             return package.removesuffix(".py")
     return None

@@ -8,16 +8,11 @@ import sys
 from typing import Any
 
 from ..inputs import Inputs
+from ..places import JAXLINT_FOLDER, STANDARD_LIBRARY, is_installed
 
 # A job that looks at more is walking a data set, and is not worth checking for changes.
 MOST_INPUTS = 20_000
-_INSTALL_FOLDERS = (f"{os.sep}site-packages{os.sep}", f"{os.sep}dist-packages{os.sep}")
-_JAXLINT_FOLDER = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_NOT_INPUTS = (_JAXLINT_FOLDER, os.path.dirname(os.__file__) + os.sep, "/sys/")
-
-
-def is_installed(path: str) -> bool:
-    return any(folder in path for folder in _INSTALL_FOLDERS)
+_NOT_INPUTS = (JAXLINT_FOLDER, STANDARD_LIBRARY, "/sys/")
 
 
 def environment_signatures() -> list[tuple[str, str]]:
@@ -48,7 +43,7 @@ class Reads:
 
     def watch_imports_and_variables(self) -> None:
         find_spec = importlib.machinery.PathFinder.find_spec
-        look_up = type(os.environ).__getitem__
+        look_up, list_names = type(os.environ).__getitem__, type(os.environ).__iter__
 
         def finding(name: str, path: Any = None, target: Any = None) -> Any:
             # A file that is not there yet would hide the one that is found today.
@@ -61,15 +56,16 @@ class Reads:
             return find_spec(name, path, target)
 
         def looking_up(environment: Any, name: str) -> Any:
-            frame: Any = sys._getframe(1)
-            while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
-                frame = frame.f_back
-            if isinstance(name, str) and not frame.f_code.co_filename.startswith(_JAXLINT_FOLDER):
-                self._variables.add(name)
+            self._note_variable(name)
             return look_up(environment, name)
+
+        def listing(environment: Any) -> Any:
+            self._note_variable("")
+            return list_names(environment)
 
         setattr(importlib.machinery.PathFinder, "find_spec", staticmethod(finding))  # noqa: B010
         setattr(type(os.environ), "__getitem__", looking_up)  # noqa: B010
+        setattr(type(os.environ), "__iter__", listing)  # noqa: B010
 
     def signatures(self) -> tuple[tuple[str, str], ...] | None:
         """A variable's is left empty, since the worker's environment is not the user's."""
@@ -81,6 +77,13 @@ class Reads:
         if len(self._inputs.signatures) >= MOST_INPUTS:
             return None
         return (*self._inputs.signatures.items(), *((f"${name}", "") for name in self._variables))
+
+    def _note_variable(self, name: object) -> None:
+        frame: Any = sys._getframe(2)
+        while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
+            frame = frame.f_back
+        if isinstance(name, str) and not frame.f_code.co_filename.startswith(JAXLINT_FOLDER):
+            self._variables.add(name)
 
     def _note(self, path: str) -> None:
         if len(self._inputs.signatures) < MOST_INPUTS:

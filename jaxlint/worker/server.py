@@ -22,6 +22,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import TextIO
 
+from ..places import is_installed
 from ..record import Job, decode
 from ..units import format_bytes
 from . import reads
@@ -164,7 +165,7 @@ def preload(module: str) -> None:
     with contextlib.suppress(Exception):
         spec = importlib.util.find_spec(module.partition(".")[0])
         # A checkout is project code, and may be edited while this process lives.
-        if spec and reads.is_installed(spec.origin or ""):
+        if spec and is_installed(spec.origin or ""):
             importlib.import_module(module)
 
 

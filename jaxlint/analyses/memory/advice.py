@@ -5,8 +5,9 @@ from __future__ import annotations
 from jaxlint.analyses.memory import trials
 from jaxlint.analyses.memory.footprints import Footprint
 from jaxlint.analyses.memory.peak_trials import try_on_peak
-from jaxlint.analyses.memory.trials import Rerun, Trial
+from jaxlint.analyses.memory.trials import Trial
 from jaxlint.graph import Graph
+from jaxlint.record import Rerun
 from jaxlint.source.sources import Sources
 from jaxlint.units import format_bytes
 

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 from jaxlint.analyses.memory import trials
 from jaxlint.analyses.memory.flops import count_flops
-from jaxlint.analyses.memory.trials import Rerun, Trial
+from jaxlint.analyses.memory.trials import Trial
 from jaxlint.graph import Graph, Op
-from jaxlint.record import Change, Variation
+from jaxlint.record import Change, Rerun, Variation
 
 
 def try_name(graph: Graph, rerun: Rerun, witness: Op, change: Change) -> Trial | None:

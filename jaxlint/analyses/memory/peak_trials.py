@@ -11,11 +11,11 @@ from jaxlint.analyses.memory.flops import count_flops
 from jaxlint.analyses.memory.footprints import Footprint, footprints
 from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates
 from jaxlint.analyses.memory.timeline import line_of
-from jaxlint.analyses.memory.trials import Rerun, Trial
+from jaxlint.analyses.memory.trials import Trial
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
 from jaxlint.analyses.residuals import stacked_residuals
 from jaxlint.graph import Graph, Op
-from jaxlint.record import Change, Frame, ReplacedCheckpoint, Variation
+from jaxlint.record import Change, Frame, ReplacedCheckpoint, Rerun, Variation
 from jaxlint.source.sources import Sources
 
 MOST_BLOCKS = 2

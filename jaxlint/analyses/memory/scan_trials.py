@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 
 from jaxlint.analyses.memory import trials
 from jaxlint.analyses.memory.flops import count_flops
-from jaxlint.analyses.memory.trials import Rerun, Trial
+from jaxlint.analyses.memory.trials import Trial
 from jaxlint.analyses.residuals import StackedResiduals, carry_bytes_needed
 from jaxlint.graph import Graph
-from jaxlint.record import CheckpointedScan, Frame, Variation
+from jaxlint.record import CheckpointedScan, Frame, Rerun, Variation
 
 
 def try_scans(

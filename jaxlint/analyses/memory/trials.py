@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from jaxlint.graph import Graph, Op, Value
-from jaxlint.record import Change, Differentiation, Frame, Record, Variation
+from jaxlint.record import Change, Differentiation, Frame, Record
 from jaxlint.units import format_bytes
 
 # As `Context.rerun`.
-Rerun = Callable[[Sequence[Variation]], list[Record | None]]
 
 MATMUL_POLICY = "dots_with_no_batch_dims_saveable"
 # A change has helped if it saves this share of the bytes.

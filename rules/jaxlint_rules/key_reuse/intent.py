@@ -25,6 +25,8 @@ def is_accident(context: Context, reuse: Reuse, lineage: Lineage) -> bool:
         return False
     if first.draws != second.draws and not _are_side_by_side(reuse):
         return False
+    if parting(reuse) and all(use.op.params.get("name") == "_shuffle" for use in (first, second)):
+        return False  # One key keeps two arrays in the same order.
     if reuse.is_reseeded and second.op.params.get("name") == "_shuffle":
         return False  # A shuffle from a seed of its own is a fixed split of data, or breaks ties.
     if first.moment.event != second.moment.event:

@@ -44,6 +44,9 @@ def may_be_kept(context: Context, frame: Frame) -> bool:
     uses = [node for node in uses if not isinstance(getattr(node, "ctx", None), ast.Store)]
     # In `new = step(old); ...; old = new`, both are the state, and `old` is stale in between.
     for handover in source.nodes_in(loops[-1], ast.Assign):
+        is_sometimes = isinstance(source.parents[handover], ast.If)
+        if is_sometimes and _names([handover.value]) & state - _names(handover.targets):
+            return True  # A second name for it, such as a target network's.
         stale = _names(handover.targets) & state
         if stale and _names([handover.value]) & _names(getattr(statement, "targets", [])):
             state |= _names([handover.value])

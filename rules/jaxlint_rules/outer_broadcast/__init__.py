@@ -7,6 +7,9 @@ from jaxlint.analyses.tables import fate_of, shaper_of
 from jaxlint.graph import primitives
 from jaxlint.record import Broadcast, Shape, Site
 from jaxlint.rule import Context, Hazard, Label, Op, Rule
+from jaxlint.source.file import last_name
+
+_COMPARISONS = ("eq", "ge", "gt", "le", "lt", "ne")
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -65,6 +68,8 @@ def _is_meant(
     graph, site = context.graph, context.graph.site(broadcast.site)
     if not operands or len(crossing.inputs) != 2:
         return True  # Only the source shows what was meant.
+    if crossing.primitive in _COMPARISONS and any(map(_counts_positions, operands)):
+        return True  # A length mask, or a one-hot encoding.
     if broadcast in crossing.calls:
         row_is_first = len(broadcast.shapes[0]) < len(broadcast.shapes[1])
     else:
@@ -86,6 +91,10 @@ def _is_meant(
         if column.frames[0].function in callers and column.frames[1:] == site.frames[2:]:
             return True
     return any(spells_out_axes(context.sources, node, site.frames, False) for node in operands)
+
+
+def _counts_positions(operand: ast.expr) -> bool:
+    return isinstance(operand, ast.Call) and last_name(operand.func) == "arange"
 
 
 def _is_product(op: Op | None) -> bool:

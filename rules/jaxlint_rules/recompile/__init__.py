@@ -1,4 +1,5 @@
 import ast
+import itertools
 from collections.abc import Iterator
 
 from jaxlint.analyses.call_paths import describe_count
@@ -7,14 +8,18 @@ from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
 from jaxlint.analyses.repetition import runs_of
 from jaxlint.analyses.runs import may_be_compiled, moment_of
+from jaxlint.analyses.surroundings import iterable_of, loops_around
 from jaxlint.record import Record
-from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
+from jaxlint.rule import Context, Frame, Hazard, Label, Rule, SourceContext, Threshold
 from jaxlint.source import flow
 from jaxlint.source.callables import Expression
 from jaxlint.source.file import Function
 
 # With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
 MOST_CALLS_PER_COMPILATION = 4
+MOST_BUCKETS = 12
+# An optimiser's own small loops compile quickly, so a short eager run of it loses little.
+FEWEST_IN_AN_OPTIMISER = 100
 HELP = {
     "fresh": "jit the function once, outside the loop, and pass what changes as arguments",
     "static": "pass it as a traced array, not as a static argument",
@@ -27,7 +32,9 @@ def check(context: Context) -> Iterator[Hazard]:
     record = context.graph.record
     for found in recompiled_calls(record):
         cause = found.typical.cause
-        is_frequent = found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
+        # A loop is cut at its first repeat, which says little after so many novelties.
+        keeps_changing = found.seen > MOST_BUCKETS and 3 * found.seen >= 2 * found.calls_seen
+        is_frequent = keeps_changing or found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
         is_wasteful = found.expected >= context.thresholds["compilations"] and (
             is_frequent or (found.is_continuous and cause != "shape")
         )
@@ -36,10 +43,23 @@ def check(context: Context) -> Iterator[Hazard]:
         if (
             (is_wasteful or cause == "weak type")
             and is_users(site)
+            and (
+                is_jit or "optax" not in site.libraries or found.expected >= FEWEST_IN_AN_OPTIMISER
+            )
+            and (found.is_continuous or not _is_sweep_of_sizes(context, site.frames))
             and not is_compared_for_speed(context.sources, site.frames)
             and (is_jit or not may_be_compiled(record, found.typical.entry))
         ):
             yield _hazard(record, found)
+
+
+def _is_sweep_of_sizes(context: Context, stack: tuple[Frame, ...]) -> bool:
+    """Whether a loop around it goes through sizes that are written out, each double the last."""
+    for loop in (loop for frame in stack for loop in loops_around(context.sources, frame)):
+        sizes = [getattr(item, "value", None) for item in getattr(iterable_of(loop), "elts", ())]
+        if sizes[1:] and all(type(a) is int and b == 2 * a for a, b in itertools.pairwise(sizes)):
+            return True
+    return False
 
 
 def _hazard(record: Record, found: Recompiled) -> Hazard:

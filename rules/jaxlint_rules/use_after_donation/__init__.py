@@ -2,7 +2,8 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.donation import Read, deleted_by, parameter_of, reads_by_array
-from jaxlint.analyses.surroundings import outwards
+from jaxlint.analyses.runs import names_left_stale
+from jaxlint.analyses.surroundings import outwards, statement_at
 from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, Value
 
 
@@ -23,7 +24,10 @@ def check(context: Context) -> Iterator[Hazard]:
             (read, value)
             for _, value in deleted
             for read in reads[value]
-            if read.is_after(event) and read.moment.frames and not _is_expected(context, read)
+            if read.is_after(event)
+            and read.moment.frames
+            and not _is_expected(context, read)
+            and not _may_be_stale(context, read)
         ]
         if twice:
             yield _passed_twice(context, event, *twice[0])
@@ -31,6 +35,14 @@ def check(context: Context) -> Iterator[Hazard]:
             yield _read_later(event, *min(later, key=lambda pair: pair[0].moment.event))
         if twice or later:
             reported.add(event.frames[0])
+
+
+def _may_be_stale(context: Context, read: Read) -> bool:
+    """In a real run, a turn that the dry run skipped may have given the name another array."""
+    stale = names_left_stale(context.graph.record, context.sources, read.moment.event)
+    statements = (statement_at(context.sources, frame) for frame in read.moment.frames if stale)
+    nodes = (node for statement in statements if statement for node in ast.walk(statement))
+    return any(isinstance(n, ast.Name | ast.Attribute) and ast.unparse(n) in stale for n in nodes)
 
 
 def _count(event: Op, reads: list[Read]) -> int:
