@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import stat
-import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -57,6 +56,8 @@ def _files_under(folder: Path) -> Iterator[Path]:
 def _listed_by_git(folder: Path) -> list[str]:
     if not any(os.path.exists(parent / ".git") for parent in (folder, *folder.parents)):
         return []
+    import subprocess
+
     command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-zco", "--exclude-standard"]
     # git sets these for a hook, and they would point every folder at one repository.
     environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}

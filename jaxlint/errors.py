@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -12,6 +11,8 @@ class JaxlintError(Exception):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     """Describe a name that does not exist, with the nearest one that does."""
+    import difflib
+
     choices = sorted(known)
     nearest = difflib.get_close_matches(name, choices, n=1, cutoff=0.5)
     hint = f"did you mean `{nearest[0]}`?" if nearest else f"choose from {', '.join(choices)}"

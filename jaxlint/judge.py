@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from jaxlint import registry
 from jaxlint.analyses.call_paths import CallPaths
@@ -14,10 +15,13 @@ from jaxlint.graph import Graph, Op
 from jaxlint.limits import MOST_EQUATIONS, PastLimit
 from jaxlint.record import Entry, Evidence, Record
 from jaxlint.review import Candidate, Verdict
-from jaxlint.rule import Context, Hazard, Incomplete, Rerun, Rule, SourceContext
+from jaxlint.rule import Context, Hazard, Incomplete, Rule, SourceContext
 from jaxlint.source.callables import Resolver
 from jaxlint.source.file import SourceFile
 from jaxlint.source.sources import Sources
+
+if TYPE_CHECKING:
+    from jaxlint.record import Rerun
 
 
 class Judge:

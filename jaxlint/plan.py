@@ -7,15 +7,18 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from jaxlint import libraries, registry
 from jaxlint.config import Settings
-from jaxlint.record import Job
 from jaxlint.source import entry_points
 from jaxlint.source.directives import read_directives
 from jaxlint.source.file import SourceFile
 from jaxlint.source.imports import imported_files, jax_modules_reached
 from jaxlint.source.sources import Sources
+
+if TYPE_CHECKING:
+    from jaxlint.record import Job
 
 MOST_ENTRY_POINTS_PER_FILE = 4
 
@@ -99,6 +102,8 @@ class Planner:
         return FilePlan(source, settings, uses_jax, directives.problems, make_job)
 
     def _job(self, source: SourceFile, declared: tuple[str, ...], modules: set[str]) -> Job | None:
+        from jaxlint.record import Job
+
         settings, is_test = self.settings, source.is_test
         job = Job(
             str(source.path),

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.analyses.certainty import Moment
 from jaxlint.findings import Severity
 from jaxlint.graph import Graph, Op, Value
-from jaxlint.record import Frame, Rerun
+from jaxlint.record import Frame
 from jaxlint.source.sources import Sources
 from jaxlint.units import format_bytes
+
+if TYPE_CHECKING:
+    from jaxlint.record import Rerun
 
 __all__ = [
     "Context",
@@ -23,7 +26,6 @@ __all__ = [
     "MiB",
     "Moment",
     "Op",
-    "Rerun",
     "Rule",
     "SourceContext",
     "Threshold",

@@ -19,13 +19,13 @@ from jaxlint.engine.survey import Survey
 from jaxlint.findings import FileResult, Report
 from jaxlint.limits import PastLimit
 from jaxlint.plan import FilePlan
-from jaxlint.record import Outcome, Record, Variation
 from jaxlint.review import Review, Verdict
 from jaxlint.runner.interpreter import is_last_resort
 from jaxlint.source.file import SourceFile
 
 if TYPE_CHECKING:
     from jaxlint.judge import Judge
+    from jaxlint.record import Outcome, Record, Variation
     from jaxlint.runner.workers import Workers
 
 NO_ENVIRONMENT = (
@@ -177,10 +177,8 @@ class Run:
             run = _FileRun(status.refusal(plan, limit))
         except Exception as error:
             reason = f"jaxlint failed to read its trace ({error!r})"
-            run, outcome = (
-                _FileRun(FileResult(plan.source.display_path, "error", reason)),
-                Outcome(),
-            )
+            run = _FileRun(FileResult(plan.source.display_path, "error", reason))
+            outcome.record = None
         self._runs[path] = run
         if outcome.record and self._survey.options.keep_records:
             self._report.records[path] = outcome.record

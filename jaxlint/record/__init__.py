@@ -3,8 +3,22 @@
 The two sides may run different Pythons, so this package needs only the standard library.
 """
 
-from .codec import *
-from .host import *
-from .jobs import *
-from .memory import *
+import importlib
+from typing import TYPE_CHECKING
+
 from .trace import *
+
+if TYPE_CHECKING:
+    from .codec import *
+    from .host import *
+    from .jobs import *
+    from .memory import *
+else:
+
+    def __getattr__(name: str) -> object:
+        # On first use: making their classes takes a tenth of a run with no trace.
+        for part in () if name.startswith("_") else ("host", "memory", "jobs", "codec"):
+            module = importlib.import_module(f".{part}", __name__)
+            if name == part or name in vars(module):
+                return globals().setdefault(name, vars(module).get(name, module))
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 from . import host, jobs, memory, trace
 from .jobs import Job, Outcome
+from .trace import TAG
 
 VERSION = 1
-# The key that names an object's class. No dictionary in a message may have it.
-TAG = "$"
 
 
 class RecordError(ValueError):

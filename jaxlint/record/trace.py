@@ -8,6 +8,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
+# The key that names an object's class in JSON. No dictionary in a message may have it.
+TAG = "$"
+
 Evidence = Literal["declared", "observed", "annotated", "inferred", "source"]
 Shape = tuple[int, ...]
 

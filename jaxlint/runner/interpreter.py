@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -66,6 +65,8 @@ def _is_pre_commits(environment: Path) -> bool:
 def _has_jax(python: str) -> bool:
     if Path(python).parent == Path(sys.executable).parent:
         return True
+    import subprocess
+
     try:
         probe = subprocess.run([python, "-c", _HAS_JAX], capture_output=True, timeout=20, cwd="/")
     except (OSError, subprocess.TimeoutExpired):

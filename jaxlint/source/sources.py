@@ -14,7 +14,7 @@ from jaxlint.findings import Location
 from jaxlint.inputs import Inputs
 from jaxlint.limits import PastLimit
 from jaxlint.record import Frame
-from jaxlint.source import newer_syntax, syntax
+from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile, check_size, is_notebook
 from jaxlint.source.syntax import children as children
 
@@ -60,6 +60,8 @@ class Sources:
         try:
             return syntax.parse(text)
         except SyntaxError:
+            from jaxlint.source import newer_syntax
+
             python = self._python_for(path)
             if tree := python and newer_syntax.parse_with(python, text):
                 return tree

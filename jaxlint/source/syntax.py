@@ -25,10 +25,13 @@ class Index:
         for node in pending:
             kind = type(node)
             by_type[kind].append(node)
-            if kind not in _LEAVES:
-                for child in children(node):
-                    parents[child] = node
-                    pending.append(child)
+            # `children`, written out, since this is the hottest loop of a run with no trace.
+            for field in () if kind in _LEAVES else _child_fields(kind._fields):
+                value = getattr(node, field, None)
+                for child in value if type(value) is list else (value,):
+                    if isinstance(child, ast.AST):
+                        parents[child] = node
+                        pending.append(child)
         self.depth = 1
         while node in parents:  # The last node is one of the deepest.
             node, self.depth = parents[node], self.depth + 1

@@ -6,6 +6,7 @@ from jaxlint.analyses.ownership import is_users
 from jaxlint.record import Checkpoint, Differentiation
 from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, SourceContext
 
+# `trying` is slow to import, and waits until there is something to try.
 from . import remedies
 from .remedies import CHECKPOINT_BLOCKS, Remedy
 
@@ -46,7 +47,9 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
             gradient, made_at = graph.site(calls[0].site).frames[:1], site.frames[0]
             written = remat_source.sole_framework_checkpoint(context.sources, checkpoint)
             if made_at not in tried and len(tried) < MOST_TRIED:
-                tried[made_at] = remedies.for_whole_function(context, checkpoint, made_at)
+                from . import trying
+
+                tried[made_at] = trying.for_whole_function(context, checkpoint, made_at)
             remedy = tried.get(made_at, CHECKPOINT_BLOCKS)
             yield Hazard(
                 WHOLE_FUNCTION,
@@ -76,7 +79,9 @@ def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator
             if missing and is_users(site):
                 at = site.frames[0]
                 if named.saves and at not in tried:
-                    tried[at] = remedies.for_names_meant_to_save(context, checkpoint, missing)
+                    from . import trying
+
+                    tried[at] = trying.for_names_meant_to_save(context, checkpoint, missing)
                 remedy = tried.get(at) or remedies.for_missing_names(missing, occurring)
                 yield dataclasses.replace(_missing_names(missing, at, remedy), witness=checkpoint)
 
@@ -97,7 +102,9 @@ def _names_on_custom_vjp_outputs(context: Context, checkpoints: list[Op]) -> Ite
         if is_users(wasted.name):
             function, at = wasted.function.function, wasted.name.frames[0]
             if at not in tried:
-                tried[at] = remedies.for_wasted_name(context, wasted)
+                from . import trying
+
+                tried[at] = trying.for_wasted_name(context, wasted)
             message = (
                 f"this name saves the output of `{function}`, but its residuals are recomputed"
             )

@@ -1,16 +1,10 @@
-"""What to do about each kind, as found by trying it."""
+"""What to do about each kind, where nothing can be tried."""
 
 from __future__ import annotations
 
-import dataclasses
 import difflib
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
-
-from jaxlint.analyses import remat
-from jaxlint.analyses.memory.name_trials import try_name
-from jaxlint.record import CheckpointedBlock, NamedResiduals, RenamedPolicy, ReplacedCheckpoint
-from jaxlint.rule import Context, Frame, Op
 
 MOST_NAMES = 5
 
@@ -25,32 +19,6 @@ CHECKPOINT_BLOCKS = Remedy(
 )
 
 
-def for_whole_function(context: Context, checkpoint: Op, made_at: Frame) -> Remedy:
-    # Slow to import, and a check of the source alone needs none of them.
-    from jaxlint.analyses.memory import trials
-    from jaxlint.analyses.memory.footprints import footprints
-    from jaxlint.analyses.memory.peak_trials import try_on_peak
-
-    graph, rerun, facts = context.graph, context.rerun, CHECKPOINT_BLOCKS.facts
-    found = footprints(graph) if rerun else ()
-    footprint = next((f for f in found if checkpoint in f.all_ops()), None)
-    if rerun is None or footprint is None:
-        return CHECKPOINT_BLOCKS
-    tried = try_on_peak(graph, context.sources, rerun, footprint, made_at)
-    if tried is None:
-        return CHECKPOINT_BLOCKS
-    winner = trials.best(tried)
-    if winner is None:
-        why = "; no checkpoint that was tried in its place lowers the peak" * bool(tried)
-        return Remedy(f"remove it{why}", facts)
-    if isinstance(winner.change, CheckpointedBlock):
-        facts = {**facts, "blocks": [dataclasses.asdict(winner.change)]}
-    elif isinstance(winner.change, ReplacedCheckpoint):
-        facts = {**facts, "policy": winner.change.policy}
-    advice = f"{winner.advice} instead: with the CPU's compiler, the peak goes {winner.outcome()}"
-    return Remedy(advice, facts | winner.figures())
-
-
 def for_missing_names(missing: Sequence[str], occurring: Sequence[str]) -> Remedy:
     nearest = difflib.get_close_matches(missing[0], occurring, n=1) or occurring[:MOST_NAMES]
     advice = "name the values with `jax.ad_checkpoint.checkpoint_name`"
@@ -58,40 +26,6 @@ def for_missing_names(missing: Sequence[str], occurring: Sequence[str]) -> Remed
         advice = f"use a name that occurs, such as {listed(nearest)}"
     facts = {"kind": "missing-names", "missing": list(missing), "occurring": list(occurring)}
     return Remedy(advice, facts)
-
-
-def for_names_meant_to_save(context: Context, checkpoint: Op, missing: Sequence[str]) -> Remedy:
-    occurring = context.graph.record.checkpoint_names
-    untried = for_missing_names(missing, occurring)
-    given = {name for named in remat.policy_of(checkpoint) for name in named.names}
-    unused = [name for name in occurring if name not in given]
-    names = difflib.get_close_matches(missing[0], occurring, n=1) or unused[:MOST_NAMES]
-    if context.rerun is None or not names:
-        return untried
-    change = RenamedPolicy(missing[0], tuple(names))
-    trial = try_name(context.graph, context.rerun, checkpoint, change)
-    if trial is None:
-        return untried
-    if trial.extra_flops >= 0:
-        advice = f"remove it: it may mean {listed(names)}, but saving that would spare no work"
-        return Remedy(advice, untried.facts)
-    advice = f"use {listed(names)}: what the checkpoints save goes {trial.outcome()}"
-    return Remedy(advice, untried.facts | {"names": names} | trial.figures())
-
-
-def for_wasted_name(context: Context, wasted: remat.WastedName) -> Remedy:
-    function, name = wasted.function.function, wasted.name.params["name"]
-    advice = f"name the residuals too, inside the forward rule of `{function}`"
-    facts = {"kind": "custom-vjp", "function": function, "name": name}
-    change = NamedResiduals(function, name)
-    trial = context.rerun and try_name(context.graph, context.rerun, wasted.name, change)
-    if trial is None:
-        return Remedy(advice, facts)
-    if trial.extra_flops >= 0:
-        advice = f"remove the name: naming the residuals of `{function}` too would spare no work"
-        return Remedy(advice, facts)
-    advice += f": what the checkpoints save goes {trial.outcome()}"
-    return Remedy(advice, facts | trial.figures())
 
 
 def listed(names: Iterable[str]) -> str:
