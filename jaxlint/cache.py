@@ -93,6 +93,6 @@ def _own_files() -> str:
 def _file_facts(folder: str) -> Iterator[tuple[str, int, int]]:
     for entry in os.scandir(folder):
         if entry.name.endswith((".py", ".json")):
-            yield entry.name, entry.stat().st_size, entry.stat().st_mtime_ns
+            yield entry.name, (info := entry.stat()).st_size, info.st_mtime_ns
         elif entry.name not in ("__pycache__", "examples") and entry.is_dir():
             yield from _file_facts(entry.path)

@@ -85,12 +85,9 @@ def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
             if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
                 listed = os.path.exists(path / ".git") and _listed_by_git(path)
                 yield from _files_under(path) if listed else _walk(path, ignores)
-        elif (
-            path.suffix.lower() in SUFFIXES
-            and os.path.isfile(path)
-            and not _is_ignored(path, "", ignores)
-        ):
-            yield path.resolve()
+        elif entry.name.lower().endswith(SUFFIXES) and not _is_ignored(path, "", ignores):
+            if os.path.isfile(entry.path):
+                yield path.resolve() if entry.is_symlink() else path
 
 
 def _read_gitignore(path: Path) -> Any:

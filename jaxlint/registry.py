@@ -37,8 +37,9 @@ def rule_names() -> tuple[str, ...]:
 @functools.cache
 def rule_packages() -> dict[str, str]:
     """The name of each rule's package."""
-    folders = Path(jaxlint_rules.__path__[0]).glob("*/__init__.py")
-    found = {canonical_name(f.parent.name): f"jaxlint_rules.{f.parent.name}" for f in folders}
+    home = jaxlint_rules.__path__[0]
+    folders = (n for n in os.listdir(home) if os.path.isfile(f"{home}/{n}/__init__.py"))
+    found = {canonical_name(name): f"jaxlint_rules.{name}" for name in folders}
     for name, package in _offered():
         if name in found or name in ENGINE_RULES or name in CATEGORIES:
             raise JaxlintError(f"`{package}` offers a rule named `{name}`, which is taken")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +12,10 @@ from typing import TYPE_CHECKING
 from jaxlint.cache import Cache
 from jaxlint.engine.choices import Choices
 from jaxlint.engine.options import Options, Progress
+from jaxlint.errors import JaxlintError
 from jaxlint.findings import Report
 from jaxlint.inputs import Inputs
+from jaxlint.runner.interpreter import likely_interpreter
 
 if TYPE_CHECKING:
     from jaxlint.plan import FilePlan
@@ -47,21 +50,31 @@ def lint(
     if earlier and earlier.choices.still_hold():
         return earlier.report
 
-    from jaxlint.engine.run import Run
-    from jaxlint.engine.survey import Survey
-
-    survey = Survey(paths, options, parsed)
     with contextlib.ExitStack() as stack:
         if options.execute and not workers:
-            from jaxlint.runner.workers import Workers
+            workers = stack.enter_context(_early_workers(options))
+        from jaxlint.engine.run import Run
+        from jaxlint.engine.survey import Survey
 
-            workers = stack.enter_context(Workers())
+        survey = Survey(paths, options, parsed)
         run = Run(survey, workers, cache, progress)
         report = run.report()
     if cache and run.signatures is not None and not (report.errors or options.write_baseline):
         signatures = run.signatures.union(survey.inputs.signatures.items())
         cache.store(key, _WholeRun(report, survey.choices), signatures)
     return report
+
+
+@contextlib.contextmanager
+def _early_workers(options: Options) -> Iterator[Workers]:
+    """JAX takes longer to import than all the rest, so it starts before the files are read."""
+    from jaxlint.runner.workers import Workers
+
+    with Workers() as workers:
+        with contextlib.suppress(JaxlintError):  # If it matters, the run meets it again.
+            if hasattr(os, "fork") and (python := likely_interpreter(options.python, Path.cwd())):
+                workers.start(python)
+        yield workers
 
 
 def lint_source(path: Path, options: Options, parsed: dict[str, SourceFile]) -> Report:

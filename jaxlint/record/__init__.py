@@ -6,18 +6,17 @@ The two sides may run different Pythons, so this package needs only the standard
 import importlib
 from typing import TYPE_CHECKING
 
-from .trace import *
-
 if TYPE_CHECKING:
     from .codec import *
     from .host import *
     from .jobs import *
     from .memory import *
+    from .trace import *
 else:
 
     def __getattr__(name: str) -> object:
         # On first use: making their classes takes a tenth of a run with no trace.
-        for part in () if name.startswith("_") else ("host", "memory", "jobs", "codec"):
+        for part in () if name.startswith("_") else ("trace", "host", "memory", "jobs", "codec"):
             module = importlib.import_module(f".{part}", __name__)
             if name == part or name in vars(module):
                 return globals().setdefault(name, vars(module).get(name, module))

@@ -23,6 +23,15 @@ def choose_interpreter(requested: str | None, root: Path) -> str:
     return next(filter(None, _environments(root)), None) or next(_on_path(), sys.executable)
 
 
+def likely_interpreter(requested: str | None, folder: Path) -> str | None:
+    """A guess that reads no settings and starts no process."""
+    if requested:
+        return choose_interpreter(requested, folder)
+    on_path = shutil.which("python") or ""
+    is_ours = os.path.dirname(on_path) == os.path.dirname(sys.executable)
+    return next(filter(None, _environments(folder)), on_path if is_ours else None)
+
+
 def is_last_resort(requested: str | None, root: Path) -> bool:
     """Whether nothing points to an environment of the project's."""
     if requested or any(_environments(root)):

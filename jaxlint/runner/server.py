@@ -13,9 +13,9 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from jaxlint import record
 from jaxlint.errors import JaxlintError
 from jaxlint.inputs import Inputs
-from jaxlint.record import Job, Outcome, RecordError, decode, encode
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _ENVIRONMENT = {
@@ -98,12 +98,12 @@ class Server:
     def unfinished(self) -> list[int]:
         return list(self._unfinished)
 
-    def submit(self, job: Job) -> int:
+    def submit(self, job: record.Job) -> int:
         """Returns the job's number."""
         with self._sending:
             number, self._submitted = self._submitted, self._submitted + 1
             self._unfinished.add(number)
-            self._send(encode(job))
+            self._send(record.encode(job))
         return number
 
     def abandon(self, numbers: Iterable[int]) -> None:
@@ -111,7 +111,7 @@ class Server:
             for number in numbers:
                 self._send(str(number))
 
-    def next_outcome(self, numbers: Collection[int]) -> tuple[int, Outcome]:
+    def next_outcome(self, numbers: Collection[int]) -> tuple[int, record.Outcome]:
         """Wait for one of these jobs to end."""
         while (number := next((n for n in numbers if n in self._replies), None)) is None:
             reply = self._reply()
@@ -119,18 +119,18 @@ class Server:
             self._replies[reply["job"]] = reply
         reply = self._replies.pop(number)
         if "failure" in reply:
-            return number, Outcome(failure=reply["failure"])
+            return number, record.Outcome(failure=reply["failure"])
         path = Path(reply["outcome"])
         try:
             # The second line, if the worker lived to finish one, has the trials.
             first, *others = path.read_bytes().split(b"\n")
             shutil.rmtree(path.parent, ignore_errors=True)
-            outcome = decode(first, Outcome)
+            outcome = record.decode(first, record.Outcome)
             if len(others) > 1:
-                trials = decode(others[0], Outcome)
+                trials = record.decode(others[0], record.Outcome)
                 outcome.trials, outcome.inputs = trials.record, trials.inputs
-        except (OSError, RecordError) as error:
-            return number, Outcome(failure=f"its result was lost ({error})")
+        except (OSError, record.RecordError) as error:
+            return number, record.Outcome(failure=f"its result was lost ({error})")
         outcome.inputs = None if outcome.inputs is None else outcome.inputs + self._inputs
         return number, outcome
 

@@ -8,7 +8,7 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
 
-from jaxlint.record import Job, Outcome
+from jaxlint import record
 from jaxlint.runner.server import Server, ServerLost
 
 MOST_WORKERS = 8
@@ -74,7 +74,9 @@ class Workers:
             return self.ready(python, environment)
         return server
 
-    def run(self, python: str, jobs: Sequence[Job]) -> Generator[tuple[int, Outcome], None, None]:
+    def run(
+        self, python: str, jobs: Sequence[record.Job]
+    ) -> Generator[tuple[int, record.Outcome], None, None]:
         """Yield each job's position and outcome, as it becomes known.
 
         JAX's import starts at once, and goes on while the caller does other things.
@@ -85,15 +87,15 @@ class Workers:
 
 
 class _Batch:
-    def __init__(self, workers: Workers, python: str, jobs: Sequence[Job]) -> None:
+    def __init__(self, workers: Workers, python: str, jobs: Sequence[record.Job]) -> None:
         self._workers, self._python, self._jobs = workers, python, list(jobs)
         self._queues: defaultdict[_Environment, deque[int]] = defaultdict(deque)
-        self._first_attempts: dict[int, Outcome] = {}
+        self._first_attempts: dict[int, record.Outcome] = {}
         # Those that need no framework go first, and run while the server imports one.
         for position in sorted(range(len(jobs)), key=lambda position: jobs[position].preload):
             self._queues[frozenset(jobs[position].environment.items())].append(position)
 
-    def run(self) -> Generator[tuple[int, Outcome], None, None]:
+    def run(self) -> Generator[tuple[int, record.Outcome], None, None]:
         while waiting := [environment for environment, queue in self._queues.items() if queue]:
             server = self._workers.ready(self._python, waiting[0])
             running: dict[int, int] = {}
@@ -106,7 +108,7 @@ class _Batch:
 
     def _run_on(
         self, server: Server, environment: _Environment, running: dict[int, int]
-    ) -> Iterator[tuple[int, Outcome]]:
+    ) -> Iterator[tuple[int, record.Outcome]]:
         queue, width = self._queues[environment], self._workers.width
         while queue or running:
             while queue and len(running) < width + JOBS_AHEAD:
@@ -120,7 +122,7 @@ class _Batch:
                 lost = list(running.values())
                 queue.extend(lost[width:])
                 for position in lost[:width]:
-                    yield position, Outcome(failure=f"jaxlint's worker was lost ({error})")
+                    yield position, record.Outcome(failure=f"jaxlint's worker was lost ({error})")
                 return
             position = running.pop(number)
             if final := self._settle(position, outcome, environment):
@@ -130,14 +132,16 @@ class _Batch:
         if self._workers.cancelled.is_set():
             raise Cancelled
 
-    def _settle(self, position: int, outcome: Outcome, environment: _Environment) -> Outcome | None:
+    def _settle(
+        self, position: int, outcome: record.Outcome, environment: _Environment
+    ) -> record.Outcome | None:
         """The outcome to report, or None if the job has been queued again."""
         job = self._jobs[position]
         if outcome.needs_environment:
             wanted = frozenset((dict(environment) | outcome.needs_environment).items())
             if {name for name, _ in wanted} == {name for name, _ in environment}:
                 names = ", ".join(outcome.needs_environment)
-                return Outcome(failure=f"it sets {names} to a different value on each run")
+                return record.Outcome(failure=f"it sets {names} to a different value on each run")
             self._queues[wanted].append(position)
             return None
         if outcome.suspect_branch and len(job.flipped) < MOST_FLIPPED_BRANCHES:
@@ -156,7 +160,7 @@ class _Batch:
         return dataclasses.replace(best, inputs=both and tuple(dict.fromkeys(both)))
 
 
-def _progress(outcome: Outcome) -> tuple[int, int]:
+def _progress(outcome: record.Outcome) -> tuple[int, int]:
     if outcome.record is None:
         return (-1, 0)
     finished = sum(entry.stop is None for entry in outcome.record.entries)
