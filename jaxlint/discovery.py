@@ -80,14 +80,13 @@ def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
         with contextlib.suppress(OSError):
             ignores = [*ignores, (folder, _read_gitignore(folder / ".gitignore"))]
     for entry in entries:
-        path = Path(entry.path)
+        path, is_source = Path(entry.path), entry.name.lower().endswith(SUFFIXES)
         if entry.is_dir(follow_symlinks=False):
             if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
                 listed = os.path.exists(path / ".git") and _listed_by_git(path)
                 yield from _files_under(path) if listed else _walk(path, ignores)
-        elif entry.name.lower().endswith(SUFFIXES) and not _is_ignored(path, "", ignores):
-            if os.path.isfile(entry.path):
-                yield path.resolve() if entry.is_symlink() else path
+        elif is_source and os.path.isfile(entry.path) and not _is_ignored(path, "", ignores):
+            yield path.resolve() if entry.is_symlink() else path
 
 
 def _read_gitignore(path: Path) -> Any:
