@@ -67,6 +67,7 @@ x = jax.random.permutation(key, jnp.ones((100, 4)))
 y = jax.random.permutation(key, jnp.arange(100.0))
 jax.jit(jax.grad(lambda w: jnp.mean((x @ w - y) ** 2)))(jnp.ones(4))
 """,
+    "loop_inside_a_sampler": "print(jax.random.multinomial(jax.random.key(0), 9, jnp.ones(4) / 4))",
     "compilation_timed": f"""{STEP}import timeit
 compile_time = timeit.timeit(lambda: step(w), number=1)
 """,

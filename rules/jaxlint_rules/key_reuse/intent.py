@@ -32,10 +32,13 @@ def is_accident(context: Context, reuse: Reuse, lineage: Lineage) -> bool:
     if first.moment.event != second.moment.event:
         is_check = any(_is_only_a_check(context, use) for use in (first, second))
         return not is_check and _matters_across_events(context, reuse, lineage)
-    # A library's loop may share a key on purpose, as recurrent dropout does.
-    return bool(parting(reuse)) or (
-        is_users(second.op) and not (reuse.loop and reuse.loop.libraries)
+    # A library's loop may share a key on purpose, as recurrent dropout does. So may one of JAX's.
+    loops = (op for op in second.op.enclosing() if op.primitive == "while")
+    is_in_a_sampler = first.op is not second.op and any(
+        op.frames == second.op.frames for op in loops
     )
+    is_theirs = is_in_a_sampler or (reuse.loop and reuse.loop.libraries)
+    return bool(parting(reuse)) or (is_users(second.op) and not is_theirs)
 
 
 def _is_shared_with_an_init(reuse: Reuse) -> bool:
