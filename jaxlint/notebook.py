@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+_NEWEST_MINOR = 5
 _Parser = Callable[[str], object]
 
 # Cell magics whose body is Python, and line magics that run a statement.
@@ -49,10 +50,13 @@ def read_notebook(content: bytes, parse: _Parser = ast.parse) -> Notebook:
     try:
         document = json.loads(content)
         raw_cells = list(document["cells"]) if _is_python(document) else []
+        # A later revision of the format may add kinds of cell.
+        minor = document.get("nbformat_minor")
+        is_newer = isinstance(minor, int) and minor > _NEWEST_MINOR
         lines: list[str] = []
         cells = []
         for number, raw in enumerate(raw_cells, start=1):
-            if raw.get("cell_type") not in ("code", "markdown", "raw"):
+            if raw.get("cell_type") not in ("code", "markdown", "raw") and not is_newer:
                 raise ValueError(f"cell {number} has no known type")
             if raw["cell_type"] == "code":
                 written = re.split(r"\r\n|\r|\n", "".join(raw.get("source") or ()))

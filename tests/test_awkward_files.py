@@ -36,6 +36,7 @@ SAME = {
     "bare.ipynb": notebook(),
     "null.ipynb": notebook(metadata=None),
     "odd.ipynb": notebook(metadata={"kernelspec": "python3", "language_info": []}),
+    "future.ipynb": notebook(nbformat_minor=9).replace(b"]}]", b']}, {"cell_type": "sql"}]'),
     "bom.ipynb": b"\xef\xbb\xbf" + notebook(metadata={"kernelspec": {"name": "x"}}),
 }
 if sys.platform == "linux":
