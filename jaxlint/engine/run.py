@@ -8,7 +8,7 @@ import importlib
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from jaxlint import status
@@ -25,7 +25,7 @@ from jaxlint.source.file import SourceFile
 
 if TYPE_CHECKING:
     from jaxlint.judge import Judge
-    from jaxlint.record import Outcome, Record, Variation
+    from jaxlint.record import Outcome
     from jaxlint.runner.workers import Workers
 
 NO_ENVIRONMENT = (
@@ -207,13 +207,9 @@ class Run:
         if record is None:
             return _FileRun(FileResult(path, "error", outcome.failure))
 
-        def rerun(variations: Sequence[Variation]) -> list[Record | None]:
-            jobs = [dataclasses.replace(job, variation=v, untraced=()) for v in variations]
-            outcomes = dict(workers.run(python, jobs))
-            return [outcomes[position].record for position in range(len(jobs))]
-
         failure = workers.self_test_failures.get(python)
-        verdicts = [self._judge.of_record(record, plan.settings, None if failure else rerun)]
+        rerun = None if failure else partial(workers.rerun, python, job)
+        verdicts = [self._judge.of_record(record, plan.settings, rerun)]
         if outcome.trials and outcome.trials.entries:
             verdicts.append(self._judge.of_record(outcome.trials, plan.settings))
         gaps = verdicts[0].failed_rules + ["the dry run does not work with this JAX"] * bool(

@@ -8,6 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from jaxlint import status
 from jaxlint.analyses.certainty import guess_behind
@@ -67,7 +68,11 @@ def measure(
 
 def _mentions_size(plan: FilePlan, name: str) -> bool:
     stated = (*plan.settings.returns.values(), *(plan.job.declared if plan.job else ()))
-    return any(re.search(rf"\b{re.escape(name)}\b", text) for text in (*stated, plan.source.text))
+    return _has_word(name, (*stated, plan.source.text))
+
+
+def _has_word(word: str, texts: Sequence[str]) -> bool:
+    return any(re.search(rf"\b{re.escape(word)}\b", text) for text in texts)
 
 
 def _not_run(plans: Sequence[FilePlan], run: set[str], is_fitting: bool) -> Iterator[FileReport]:
@@ -101,7 +106,7 @@ class _File:
 
     def has_size(self, name: str) -> bool:
         texts = (*self.job.declared, self._plan.source.text if self.job.annotated else "")
-        return any(re.search(rf"\b{re.escape(name)}\b", text) for text in texts)
+        return _has_word(name, texts)
 
     def report(self, outcome: Outcome) -> FileReport:
         path, fit = self._plan.source.display_path, None
@@ -139,14 +144,6 @@ class _File:
         found = footprints(graph)
         return [f for f in found if f.entry.evidence != "observed"] if self._request.fit else found
 
-    def _run(self, jobs: Sequence[Job]) -> list[Outcome]:
-        outcomes = dict(self._workers.run(self._python, jobs))
-        return [outcomes[position] for position in range(len(jobs))]
-
-    def _rerun(self, variations: Sequence[Variation]) -> list[Record | None]:
-        jobs = [dataclasses.replace(self.job, variation=variation) for variation in variations]
-        return [outcome.record for outcome in self._run(jobs)]
-
     def _fit(self, name: str, record: Record) -> tuple[Fit, Record]:
         """Also makes the answer this file's size, and returns the record at it."""
         assert self._budget is not None
@@ -158,7 +155,8 @@ class _File:
 
         def totals_at(sizes: Sequence[int]) -> list[int]:
             new = [size for size in sizes if size not in outcomes]
-            outcomes.update(zip(new, self._run(list(map(job_at, new))), strict=True))
+            fresh = self._workers.run_all(self._python, list(map(job_at, new)))
+            outcomes.update(zip(new, fresh, strict=True))
             return [self._total_of_targets(outcomes[size], f"{name} = {size}") for size in sizes]
 
         fit = largest_that_fits(name, totals_at, self._budget, start, self._request.multiple_of)
@@ -216,7 +214,8 @@ class _File:
     def _advice(self, graph: Graph, footprint: Footprint) -> Advice | None:
         if self._budget is None or footprint.total <= self._budget:
             return None
-        text, trial = advise(graph, self._sources, self._rerun, footprint, self._budget)
+        rerun = partial(self._workers.rerun, self._python, self.job)
+        text, trial = advise(graph, self._sources, rerun, footprint, self._budget)
         return Advice(text, trial.before, trial.after, trial.extra_flops) if trial else Advice(text)
 
 

@@ -85,6 +85,17 @@ class Workers:
             self.start(python, frozenset(jobs[0].environment.items()))
         return _Batch(self, python, jobs).run()
 
+    def run_all(self, python: str, jobs: Sequence[record.Job]) -> list[record.Outcome]:
+        """The outcomes in the order of the jobs."""
+        outcomes = dict(self.run(python, jobs))
+        return [outcomes[position] for position in range(len(jobs))]
+
+    def rerun(
+        self, python: str, job: record.Job, variations: Sequence[record.Variation]
+    ) -> list[record.Record | None]:
+        jobs = [dataclasses.replace(job, variation=v, untraced=()) for v in variations]
+        return [outcome.record for outcome in self.run_all(python, jobs)]
+
 
 class _Batch:
     def __init__(self, workers: Workers, python: str, jobs: Sequence[record.Job]) -> None:
