@@ -11,6 +11,7 @@ from jaxlint.config import Projects, Settings
 from jaxlint.errors import JaxlintError
 from jaxlint.findings import Finding, Report
 from jaxlint.judge import Judge
+from jaxlint.places import is_installed
 from jaxlint.record import Record
 from jaxlint.report import full, terminal
 from jaxlint.review import Review
@@ -52,7 +53,7 @@ def review_record(record: Record, settings: Settings) -> Report:
 def _report(function: Callable[..., Any], args: Any, kwargs: Any) -> Report:
     file = _file_of(function)
     folder = Path(file).resolve().parent if file and Path(file).is_file() else Path.cwd()
-    if "site-packages" in folder.parts:  # A framework's wrapper round the user's function.
+    if is_installed(str(folder)):  # A framework's wrapper round the user's function.
         folder, file = Path.cwd(), None
     settings = Projects([Path.cwd()]).settings_for(folder)
     project = Project(str(settings.root), other_files=[file] if file else [])

@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from jaxlint import registry
 from jaxlint.config import Settings
+from jaxlint.coverage import Coverage
 from jaxlint.errors import JaxlintError
 from jaxlint.files import display_path, write_atomically
 from jaxlint.findings import Finding, Report
@@ -55,7 +56,7 @@ def write(
     plans: Sequence[FilePlan],
     projects: Sequence[Settings],
     inputs: Inputs,
-    has_traced: Callable[[str, str], bool],
+    coverage: Coverage,
 ) -> None:
     """Record the report's findings. An entry goes only if this run shows that it is mended."""
     if report.errors:
@@ -75,7 +76,7 @@ def write(
     for file in sorted({*found, *map(_file_of, (*projects, *(plan.settings for plan in plans)))}):
         earlier = _read(file, inputs)
         kept = Counter(
-            {e: n for e, n in earlier.items() if not _was_checked(e, file, checked, has_traced)}
+            {e: n for e, n in earlier.items() if not _was_checked(e, file, checked, coverage)}
         )
         entries = kept | found[file]
         rows = [{**entry._asdict(), "count": count} for entry, count in sorted(entries.items())]
@@ -89,14 +90,14 @@ def write(
 
 
 def _was_checked(
-    entry: _Entry, file: Path, checked: dict[Path, Settings], has_traced: Callable[[str, str], bool]
+    entry: _Entry, file: Path, checked: dict[Path, Settings], coverage: Coverage
 ) -> bool:
     path = (file.parent / entry.path).resolve()
     if path not in checked:
         return not path.exists()
     was_looked_for = entry.rule in registry.rule_names() and checked[path].runs(entry.rule)
     is_syntax = entry.rule == registry.SYNTAX_ERROR
-    return is_syntax or (was_looked_for and has_traced(str(path), entry.scope))
+    return is_syntax or (was_looked_for and coverage.has_scope(str(path), entry.scope))
 
 
 def _file_of(settings: Settings) -> Path:

@@ -6,6 +6,7 @@ The cache is disposable: whatever is missing, damaged or cannot be written is wo
 from __future__ import annotations
 
 import contextlib
+import functools
 import io
 import os
 import pickle
@@ -84,6 +85,7 @@ def _folder() -> Path:
     return Path(os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or usual), "jaxlint")
 
 
+@functools.cache
 def _own_files() -> str:
     """Two commits can share a version number."""
     folders = [os.path.dirname(__file__), *registry.rule_folders().values()]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from jaxlint.lookups import Answers
     from jaxlint.record import Evidence, Record
 
 Severity = Literal["error", "warning"]
@@ -26,8 +27,12 @@ class Location:
     cell: int | None = None
 
     def __str__(self) -> str:
+        return f"{self.without_column}:{self.column}"
+
+    @property
+    def without_column(self) -> str:
         cell = f":cell {self.cell}" if self.cell else ""
-        return f"{self.path}{cell}:{self.line}:{self.column}"
+        return f"{self.path}{cell}:{self.line}"
 
     @property
     def order(self) -> tuple[str, int, int, int, int, int]:
@@ -98,6 +103,8 @@ class Report:
     records: dict[str, Record] = field(default_factory=dict)
     # With them, the files that those runs looked at.
     paths_read: set[str] = field(default_factory=set)
+    # The signatures and lookups that it holds for. None if it is not to be cached.
+    grounds: tuple[set[tuple[str, str]], Answers] | None = field(default=None, compare=False)
 
     @property
     def exit_status(self) -> int:

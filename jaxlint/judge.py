@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 class Judge:
     def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+        self.sources = sources
 
     def of_record(self, record: Record, settings: Settings, rerun: Rerun | None = None) -> Verdict:
         _check_equations(record)
@@ -34,7 +34,7 @@ class Judge:
         verdict = Verdict(lines_traced=_lines_traced(graph))
 
         def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
-            return rule.check(Context(graph, self._sources, limits, rerun))
+            return rule.check(Context(graph, self.sources, limits, rerun))
 
         found = [
             (rule, hazard, hazard.witness, entry_of(record, hazard.witness))
@@ -59,7 +59,7 @@ class Judge:
         return verdict
 
     def of_sources(self, files: Sequence[SourceFile], settings: Settings) -> Verdict:
-        verdict, paths = Verdict(), CallPaths(Resolver(self._sources, settings.root), files)
+        verdict, paths = Verdict(), CallPaths(Resolver(self.sources, settings.root), files)
 
         def check(rule: Rule, limits: dict[str, int]) -> Iterable[Hazard]:
             return rule.check_source(SourceContext(paths, limits)) if rule.check_source else ()
@@ -78,7 +78,7 @@ class Judge:
         origin: str | None,
         settings: Settings,
     ) -> None:
-        path, locate = self._sources[hazard.at.path].path, self._sources.locate
+        path, locate = self.sources[hazard.at.path].path, self.sources.locate
         if settings.excludes(path) or settings.ignores(rule.name, path, rule.category):
             return
         is_trial = evidence == "inferred"
@@ -112,7 +112,7 @@ class Judge:
             stack = stack[stack.index(hazard.at) + 1 :] or (hazard.at,)
         if not stack:
             return None
-        return f"from the call at {str(self._sources.locate(stack[0])).rpartition(':')[0]}"
+        return f"from the call at {self.sources.locate(stack[0]).without_column}"
 
 
 def _check_equations(record: Record) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import dataclasses
 import os
 import typing
@@ -11,12 +10,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from jaxlint import registry
+from jaxlint.coverage import Coverage
 from jaxlint.findings import Finding, Location, Report
 from jaxlint.plan import FilePlan
 from jaxlint.record import Evidence, Frame, Guess
 from jaxlint.source.anchors import anchor_of
-from jaxlint.source.directives import EVERY_RULE, Directives, Suppression, read_directives
 from jaxlint.source.sources import Sources
+from jaxlint.suppressions import Suppressions
 
 _BEST_EVIDENCE_FIRST: tuple[Evidence, ...] = typing.get_args(Evidence)
 _WEAK_EVIDENCE = ("inferred", "source")
@@ -47,16 +47,13 @@ class Review:
         """`only_in` names the files that were asked for."""
         self._sources, self._only_in = sources, only_in
         self._candidates: list[Candidate] = []
-        self._lines_traced: defaultdict[str, set[int]] = defaultdict(set)
-        self._directives: dict[str, Directives] = {}
-        self._used: set[tuple[Suppression, str]] = set()
+        self.coverage = Coverage(sources)
 
     def include(self, verdict: Verdict, anywhere: bool = False) -> None:
         """With `anywhere`, findings count even in files that were not asked for."""
         wanted = None if anywhere else self._only_in
         self._candidates += [c for c in verdict.candidates if wanted is None or c.at.path in wanted]
-        for path, lines in verdict.lines_traced.items():
-            self._lines_traced[path] |= lines
+        self.coverage.add(verdict.lines_traced)
 
     def fill(self, report: Report, plans: Sequence[FilePlan] = ()) -> None:
         worst: dict[tuple[str, Location], Candidate] = {}
@@ -69,15 +66,16 @@ class Review:
             for place in (finding.location, *(r.location for r in finding.related)):
                 covered[lesser, place.path].append((place, finding.bytes or 0))
         candidates = [*worst.values(), *(c for plan in plans for c in _syntax_errors(plan))]
+        suppressions = Suppressions(self._sources)
         kept = [
             candidate
             for candidate in candidates
-            if not self._is_suppressed(candidate)
+            if not suppressions.hide(candidate.finding.rule, candidate.at)
             and not _is_covered(f := candidate.finding, covered[f.rule, f.location.path])
         ]
         traced = {result.path for result in report.files if result.status == "traced"}
         for plan in (plan for plan in plans if plan.source.display_path in traced):
-            kept += self._unused_suppressions(plan)
+            kept += [Candidate(*found) for found in suppressions.unused(plan, self.coverage)]
         findings = (
             dataclasses.replace(c.finding, anchor=anchor_of(self._sources[c.at.path], c.at))
             for c in kept
@@ -95,59 +93,10 @@ class Review:
         traced = {line_of(c) for c in self._candidates if c.finding.evidence not in _WEAK_EVIDENCE}
         for candidate in self._candidates:
             is_echo = candidate.finding.evidence in _WEAK_EVIDENCE and line_of(candidate) in traced
-            is_overruled = candidate.yields_to_trace and self._ran(*line_of(candidate)[1:])
+            at = candidate.at
+            is_overruled = candidate.yields_to_trace and self.coverage.has_line(at.path, at.line)
             if not (is_echo or is_overruled):
                 yield candidate
-
-    def has_traced(self, path: str, scope: str) -> bool:
-        """Whether the function of this dotted name ran at real shapes, or is no longer there."""
-        source = self._sources[path]
-        for function in source.nodes(ast.FunctionDef):
-            if ".".join(d.name for d in source.definitions_around(function.lineno)) == scope:
-                return self._ran(path, function.lineno)
-        return True
-
-    def _ran(self, path: str, line: int) -> bool:
-        traced = self._lines_traced[path]
-        return bool(traced) and not traced.isdisjoint(self._sources[path].span_of_function_at(line))
-
-    def _directives_in(self, path: str) -> Directives:
-        if path not in self._directives:
-            self._directives[path] = read_directives(self._sources[path], registry.rule_names())
-        return self._directives[path]
-
-    def _is_suppressed(self, candidate: Candidate) -> bool:
-        rule, at = candidate.finding.rule, candidate.at
-        suppressions = self._directives_in(at.path).suppressing(rule, at.line, at.end_line)
-        self._used.update((found, name) for found in suppressions for name in (rule, EVERY_RULE))
-        return bool(suppressions)
-
-    def _unused_suppressions(self, plan: FilePlan) -> Iterator[Candidate]:
-        """Only for rules that ran, on code that ran: anything else may be needed another day."""
-        settings, source, rule = plan.settings, plan.source, registry.UNUSED_SUPPRESSION
-        is_wanted = settings.report_unused_suppressions or rule in (settings.select or ())
-        if not is_wanted or settings.ignores(rule, source.path):
-            return
-
-        def was_looked_for(name: str) -> bool:
-            if name == EVERY_RULE:
-                usual = (n for n in registry.rule_names() if registry.load_rule(n).on_by_default)
-                return all(map(settings.runs, usual))
-            return name in registry.rule_names() and settings.runs(name)
-
-        for found in self._directives_in(str(source.path)).suppressions:
-            if found.line is None and plan.is_library:
-                continue
-            if found.line is not None and not self._ran(str(source.path), found.line):
-                continue
-            if idle := [
-                n for n in found.rules if (found, n) not in self._used and was_looked_for(n)
-            ]:
-                named = "" if idle == [EVERY_RULE] else f" of {', '.join(idle)}"
-                message = f"this comment hides no finding{named}"
-                place, advice = source.locate(found.at), "remove it"
-                finding = Finding(rule, "warning", place, message, None, "source", help=advice)
-                yield Candidate(finding, found.at)
 
 
 def _syntax_errors(plan: FilePlan) -> Iterator[Candidate]:

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 
 from jaxlint.cache import Cache
+from jaxlint.cli import printouts
 from jaxlint.engine import Options, lint
 from jaxlint.findings import Anchor
 from jaxlint.inputs import Inputs, digest
+from jaxlint.report import json_format
 from jaxlint.runner.workers import Workers
 
 TABLE = "jnp.where(jnp.ones((n, 1)) > 0, jnp.ones(n), 0.0)"
@@ -36,8 +38,14 @@ def check(project, workers):
 
     def check(*paths, **options):
         workers.ran = []
+        command = [*paths, repr(options)]
+        recalled = printouts.recall(command)
         options = Options(**{"python": sys.executable, **options})
         report = lint(paths or ["."], options, workers=workers)
+        printout = printouts.Printout(json_format.render(report), [], [], report.exit_status)
+        printouts.keep(command, printout, report)
+        if recalled:
+            assert (recalled, workers.ran) == (printout, [])
         return sorted(workers.ran), [int((f.bytes / 4) ** 0.5) for f in report.findings]
 
     return check
@@ -189,5 +197,5 @@ def test_a_cached_run_imports_nothing_heavy_and_leaves_the_project_alone(project
     assert (second.returncode, second.stdout) == (1, first.stdout)
     assert "networkx" in first.stderr
     imported = {line.rpartition("|")[2].strip() for line in second.stderr.splitlines()}
-    assert not imported & {"jax", "libcst", "networkx", "pygls", "jaxlint.plan"}
+    assert not imported & {"jax", "libcst", "networkx", "pygls", "jaxlint.engine"}
     assert project.snapshot() == before

@@ -167,7 +167,7 @@ def test_editor_gets_rechecked_alternatives_for_an_unsaved_file(project, workers
     (finding,) = lint([script], options, workers=workers).findings
     assert fixes.has_candidate(finding, options)
     assert [
-        (a.title, a.is_safe, a.texts) for a in fixes.alternatives(finding, options, workers)
+        (a.title, a.risk is None, a.texts) for a in fixes.alternatives(finding, options, workers)
     ] == [
         ("pass a scalar", False, {script: text.replace("np.zeros(x.shape)", "0.0")}),
         ("give the array no axes", True, {script: text.replace("x.shape", "()")}),

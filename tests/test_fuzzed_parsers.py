@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from jaxlint.config import parse_settings
+from jaxlint.config.reading import parse_settings
 from jaxlint.errors import JaxlintError
 from jaxlint.notebook import read_notebook
 from jaxlint.record import TAG, Frame, Job, Outcome, RecordError, decode, encode

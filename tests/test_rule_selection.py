@@ -11,7 +11,7 @@ import pytest
 
 from jaxlint import registry
 from jaxlint.cli import main
-from jaxlint.config import parse_settings
+from jaxlint.config.reading import parse_settings
 
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 RAISING = """

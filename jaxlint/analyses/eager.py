@@ -30,7 +30,7 @@ def eager_differentiations(graph: Graph) -> Iterator[EagerRun[Differentiation]]:
     stacks = [value for residuals in stacked_residuals(graph) for value in residuals.stacked]
     unavoidable = {copy for value in stacks for copy in graph.copies(value)}
     for call, all_ops in graph.ops_by_call(Differentiation).items():
-        ops = [op for op in all_ops if op.eager and _outermost(op) is call]
+        ops = [op for op in all_ops if op.eager and op.gradient is call]
         if call.count and ops:
             results = graph.eager_values(call.results) | unavoidable
             read = {value for op in ops for value in op.inputs}
@@ -52,10 +52,6 @@ def eager_initialisations(graph: Graph) -> Iterator[EagerRun[Initialisation]]:
             initialisers = graph.upstream(variables) - graph.downstream(data)
             parameters = _views_of(variables | {v for v in made if v in initialisers}, ops)
             yield EagerRun(call, ops, [value for value in made if value not in parameters])
-
-
-def _outermost(op: Op) -> Differentiation | None:
-    return next((call for call in op.calls_of(Differentiation) if call.api != "jvp"), None)
 
 
 def _is_key(value: Value) -> bool:

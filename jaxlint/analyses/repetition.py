@@ -26,7 +26,7 @@ _OPAQUE = frozenset({*DEFINITIONS, ast.Name, ast.Constant})
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
-class Runs(NamedTuple):
+class Frequency(NamedTuple):
     """How often a call runs for each run of its function, or of the condition that it is under."""
 
     times: float = 1
@@ -49,15 +49,15 @@ def own_calls(function: Expression) -> list[ast.Call]:
     return calls
 
 
-def runs_of(resolver: Resolver, function: Expression, call: ast.Call) -> Runs:
+def runs_of(resolver: Resolver, function: Expression, call: ast.Call) -> Frequency:
     count = 1.0
     for child, node in itertools.pairwise([call, *function.source.enclosing(call)]):
         if isinstance(node, _BRANCHES) and child is not getattr(node, "test", None):
-            return Runs(count, is_conditional=True)
+            return Frequency(count, is_conditional=True)
         if node is function.node:
             break
         count *= _times_within(resolver, function.at(node), child)
-    return Runs(count)
+    return Frequency(count)
 
 
 def number_value(resolver: Resolver, expression: Expression, depth: int = 8) -> float | None:

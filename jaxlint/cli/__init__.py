@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
+from jaxlint.cli import printouts
 from jaxlint.errors import JaxlintError
 from jaxlint.limits import DEEPEST_NESTING
 from jaxlint.report import terminal
@@ -58,6 +59,8 @@ def main(arguments: Sequence[str]) -> int:
     """Run the command and return its exit status."""
     name, *rest = arguments if arguments and arguments[0] in SUBCOMMANDS else ("lint", *arguments)
     try:
+        if name == "lint" and (printout := printouts.recall(rest)):
+            return printout.show()
         status: int = importlib.import_module(f"jaxlint.cli.{name}").run(rest)
     except JaxlintError as error:
         terminal.tell("error", str(error))

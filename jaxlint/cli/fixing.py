@@ -14,6 +14,7 @@ from jaxlint.files import display_path
 from jaxlint.findings import Finding, Report
 from jaxlint.fixes import proposing
 from jaxlint.fixes.session import Fixed, Left, Session
+from jaxlint.phrases import counted
 from jaxlint.report import terminal
 from jaxlint.report.terminal import Line
 from jaxlint.runner.workers import Workers
@@ -93,7 +94,7 @@ def _heading(verdict: str, style: str, finding: Finding, text: str) -> Line:
 def _closing_line(findings: int, files: int, write: bool, diff: bool) -> str:
     if not findings:
         return "Nothing was fixed."
-    counts = f"{findings} finding{'s' * (findings != 1)} in {files} file{'s' * (files != 1)}"
+    counts = f"{counted(findings, 'finding')} in {counted(files, 'file')}"
     if write:
         return f"Fixed {counts}."
     return f"Would fix {counts}." + " Pass --fix to write them, or --diff to see them." * (not diff)
@@ -102,10 +103,12 @@ def _closing_line(findings: int, files: int, write: bool, diff: bool) -> str:
 def _without_trace(report: Report, options: engine.Options) -> list[str]:
     fixable = (finding for finding in report.findings if proposing.has_fixes(finding.rule))
     count = sum(not proposing.has_trace(finding) for finding in fixable)
-    cause = "--no-exec was given" if not options.execute else "no run reaches them at real shapes"
-    noun = "1 finding was" if count == 1 else f"{count} findings were"
-    notice = f"{noun} not fixed: a fix is re-checked by a dry run, and {cause}"
-    return [notice.replace("reaches them", "reaches it") if count == 1 else notice] * bool(count)
+    if not count:
+        return []
+    were, them = ("was", "it") if count == 1 else ("were", "them")
+    cause = f"no run reaches {them} at real shapes" if options.execute else "--no-exec was given"
+    subject = f"{counted(count, 'finding')} {were}"
+    return [f"{subject} not fixed: a fix is re-checked by a dry run, and {cause}"]
 
 
 def _print_diff(path: Path, original: bytes, content: bytes) -> None:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 import argparse
 import importlib
-import sys
 from collections.abc import Sequence
 
 from jaxlint import __version__, engine
+from jaxlint.cli import printouts
 from jaxlint.cli.options import add_interpreter_flags
 from jaxlint.findings import Report
-from jaxlint.report import concise, full, summary, terminal
+from jaxlint.report import summary, terminal
 
 USAGE = """jaxlint [PATH...] [options]
        jaxlint memory PATH... [options]
        jaxlint rules
        jaxlint explain RULE
        jaxlint server"""
-# Each module's `render` gives one document, and nothing else goes to standard output.
-_DOCUMENTS = {"json": "json_format", "sarif": "sarif"}
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -48,14 +46,11 @@ def run(arguments: Sequence[str]) -> int:
     else:
         with terminal.progress_display() as progress:
             report = engine.lint(paths, options, progress)
-    if not args.diff:
-        _show(report, args.output_format)
-    sys.stdout.flush()
-    for notice in report.notices:
-        terminal.tell("warning", notice)
-    for error in report.errors:
-        terminal.tell("error", error)
-    return report.exit_status
+    output = "" if args.diff else _render(report, args.output_format)
+    printout = printouts.Printout(output, report.notices, report.errors, report.exit_status)
+    if not (fixes or args.write_baseline):
+        printouts.keep(arguments, printout, report)
+    return printout.show()
 
 
 def _fix(paths: Sequence[str], options: engine.Options, args: argparse.Namespace) -> Report:
@@ -69,16 +64,12 @@ def _fix(paths: Sequence[str], options: engine.Options, args: argparse.Namespace
         )
 
 
-def _show(report: Report, output_format: str) -> None:
-    if output_format in _DOCUMENTS:
-        print(importlib.import_module(f"jaxlint.report.{_DOCUMENTS[output_format]}").render(report))
-    elif output_format == "github":
-        from jaxlint.report import github
-
-        sys.stdout.write(github.render(report))
-    else:
-        render = {"full": full.render, "concise": concise.render}[output_format]
-        terminal.write([*render(report), *summary.render(report)], sys.stdout)
+def _render(report: Report, output_format: str) -> str | list[terminal.Line]:
+    module = "json_format" if output_format == "json" else output_format
+    rendered = importlib.import_module(f"jaxlint.report.{module}").render(report)
+    if isinstance(rendered, str):
+        return rendered.removesuffix("\n") + "\n"
+    return [*rendered, *summary.render(report)]
 
 
 def _parser() -> argparse.ArgumentParser:

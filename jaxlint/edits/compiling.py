@@ -76,6 +76,11 @@ def keys_option(option: str, keys: Sequence[int | str]) -> list[str]:
     return [f"{option}={as_literal(keys)}"] * bool(keys)
 
 
+def policy_option(edit: Edit, policy: str | None, at: ast.AST) -> list[str]:
+    """For a checkpoint. The policy is named as in `jax.checkpoint_policies`."""
+    return [f"policy={edit.name(f'jax.checkpoint_policies.{policy}', at)}"] if policy else []
+
+
 def as_literal(keys: Sequence[int | str]) -> str:
     listed = ", ".join(json.dumps(key, ensure_ascii=False) for key in keys)
     return listed if len(keys) == 1 else f"({listed})"

@@ -1,35 +1,24 @@
-"""From paths to a report. The rest of jaxlint is imported only if the cache has no answer."""
+"""From paths to a report. Most of jaxlint is imported only once the worker has been started."""
 
 from __future__ import annotations
 
 import contextlib
-import os
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from jaxlint.cache import Cache
-from jaxlint.engine.choices import Choices
 from jaxlint.engine.options import Options, Progress
 from jaxlint.errors import JaxlintError
-from jaxlint.findings import Report
-from jaxlint.inputs import Inputs
+from jaxlint.runner import obstacles
 from jaxlint.runner.interpreter import likely_interpreter
 
 if TYPE_CHECKING:
-    from jaxlint.plan import FilePlan
-    from jaxlint.record import Job, Outcome
+    from jaxlint.findings import Report
     from jaxlint.runner.workers import Workers
     from jaxlint.source.file import SourceFile
 
-__all__ = ["Options", "Progress", "dry_runs", "lint", "lint_source"]
-
-
-@dataclass(frozen=True)
-class _WholeRun:
-    report: Report
-    choices: Choices
+__all__ = ["Options", "Progress", "lint", "lint_source"]
 
 
 def lint(
@@ -44,25 +33,14 @@ def lint(
     `workers` and `parsed`, which collects syntax trees, make the next call faster.
     """
     options = options or Options()
-    cache = Cache() if options.is_cacheable else None
-    key = ("run", list(map(str, paths)), options)
-    earlier = cache.load(key, _WholeRun, Inputs()) if cache else None
-    if earlier and earlier.choices.still_hold():
-        return earlier.report
-
     with contextlib.ExitStack() as stack:
         if options.execute and not workers:
             workers = stack.enter_context(_early_workers(options))
         from jaxlint.engine.run import Run
         from jaxlint.engine.survey import Survey
 
-        survey = Survey(paths, options, parsed)
-        run = Run(survey, workers, cache, progress)
-        report = run.report()
-    if cache and run.signatures is not None and not (report.errors or options.write_baseline):
-        signatures = run.signatures.union(survey.inputs.signatures.items())
-        cache.store(key, _WholeRun(report, survey.choices), signatures)
-    return report
+        cache = Cache() if options.is_cacheable else None
+        return Run(Survey(paths, options, parsed), workers, cache, progress).report()
 
 
 @contextlib.contextmanager
@@ -72,7 +50,8 @@ def _early_workers(options: Options) -> Iterator[Workers]:
 
     with Workers() as workers:
         with contextlib.suppress(JaxlintError):  # If it matters, the run meets it again.
-            if hasattr(os, "fork") and (python := likely_interpreter(options.python, Path.cwd())):
+            python = likely_interpreter(options.python, Path.cwd())
+            if python and not obstacles.of_platform():
                 workers.start(python)
         yield workers
 
@@ -83,18 +62,3 @@ def lint_source(path: Path, options: Options, parsed: dict[str, SourceFile]) -> 
     from jaxlint.engine.survey import Survey
 
     return Run(Survey([path], options, parsed, find_callers=False), None).report()
-
-
-def dry_runs(
-    paths: Sequence[str | Path],
-    options: Options,
-    workers: Workers,
-    adjust: Callable[[Job], Job] = lambda job: job,
-) -> Iterator[tuple[FilePlan, Outcome]]:
-    """Run what `lint` would, and apply no rule."""
-    from jaxlint.engine.survey import Survey
-
-    for python, plans in Survey(paths, options).runs_by_interpreter().items():
-        jobs = [adjust(plan.job) for plan in plans if plan.job]
-        with contextlib.closing(workers.run(python, jobs)) as outcomes:
-            yield from ((plans[position], outcome) for position, outcome in outcomes)

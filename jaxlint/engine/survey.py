@@ -10,9 +10,9 @@ from pathlib import Path
 
 from jaxlint import registry
 from jaxlint.config import Projects, Settings
-from jaxlint.engine.choices import Choices
 from jaxlint.engine.options import Options
 from jaxlint.inputs import Inputs
+from jaxlint.lookups import Lookups
 from jaxlint.plan import FilePlan, Planner
 from jaxlint.source.file import SourceFile
 from jaxlint.source.sources import Sources
@@ -26,7 +26,7 @@ class Survey:
         parsed: dict[str, SourceFile] | None = None,
         find_callers: bool = True,
     ) -> None:
-        self.options, self.inputs, self.choices = options, Inputs(), Choices()
+        self.options, self.inputs, self.lookups = options, Inputs(), Lookups()
         self.sources = Sources(options.contents, self.inputs, parsed, self._python_for)
         self.plans: list[FilePlan] = []
         # Scripts that were not asked for, but that reach a file that was.
@@ -72,17 +72,17 @@ class Survey:
 
     def runs_by_interpreter(self) -> dict[str, list[FilePlan]]:
         if self.options.python:  # A bad one is an error even with nothing to run.
-            self.choices.python(self.options.python, Path.cwd())
+            self.lookups.python(self.options.python, Path.cwd())
         runs: defaultdict[str, list[FilePlan]] = defaultdict(list)
         for plan in (plan for plan in self.plans + self.entry_points if plan.job):
-            runs[self.choices.python(plan.settings.python, plan.settings.root)].append(plan)
+            runs[self.lookups.python(plan.settings.python, plan.settings.root)].append(plan)
         return dict(sorted(runs.items()))
 
     def _python_for(self, file: Path) -> str | None:
         if not (self.options.execute or self.options.python):
             return None  # A `.venv` is the project's own code too.
         settings = self.settings_for(file.parent)
-        python = self.choices.python(settings.python, settings.root)
+        python = self.lookups.python(settings.python, settings.root)
         self.inputs.note(os.path.realpath(python))
         return python
 
@@ -91,7 +91,7 @@ class Survey:
         found: set[Path] = set()
         for path in paths:
             is_unsaved = path in self.options.contents
-            found.update([path] if is_unsaved else self.choices.files_at(path))
+            found.update([path] if is_unsaved else map(Path, self.lookups.files_at(str(path))))
         return sorted(f for f in found if not self.settings_for(f.parent).excludes(f))
 
     def _files_near(self, modules: list[Path], settings: Settings) -> list[Path]:

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from jaxlint.record import Frame
+from jaxlint.source.syntax import common_ends
 
 # The number of every line that replaces none.
 ADDED = 0
@@ -15,9 +16,7 @@ ADDED = 0
 def changes(before: Sequence[str], after: Sequence[str]) -> Iterator[tuple[range, range]]:
     """Each run of lines that differs, and the run that replaces it. Either may be empty."""
     # Edits are local, and the matcher is quadratic at worst.
-    shortest = min(len(before), len(after))
-    head = next((i for i in range(shortest) if before[i] != after[i]), shortest)
-    tail = next((i for i in range(shortest - head) if before[~i] != after[~i]), shortest - head)
+    head, tail = common_ends(before, after)
     middles = before[head : len(before) - tail], after[head : len(after) - tail]
     matcher = difflib.SequenceMatcher(None, *middles, autojunk=False)
     for kind, start, stop, new_start, new_stop in matcher.get_opcodes():

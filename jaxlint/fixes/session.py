@@ -10,12 +10,12 @@ from pathlib import Path
 
 from jaxlint import engine
 from jaxlint.edits import Choices, Fix
-from jaxlint.engine import choices
 from jaxlint.files import display_path
 from jaxlint.findings import Anchor, Finding, Report
 from jaxlint.fixes import proposing, writing
 from jaxlint.fixes.trying import Alternative, attempt
 from jaxlint.fixes.version import Version
+from jaxlint.lookups import Lookups
 from jaxlint.runner.workers import Workers
 from jaxlint.source.imports import imported_files
 from jaxlint.source.sources import Sources
@@ -57,7 +57,7 @@ class Session:
         # For each file that was edited, what it held at first and what it holds now.
         self.originals: dict[Path, bytes] = {}
         self.contents: dict[Path, bytes] = {}
-        self._choices = choices.Choices()
+        self._lookups = Lookups()
         # The findings as first reported, at the lines that the user knows.
         self._reported: list[Finding] = []
         self._left: dict[_Key, Left] = {}
@@ -111,7 +111,7 @@ class Session:
             return False
         rules = {rule for rule, _ in wanted}
         version = Version.first(
-            path, original, scripts, rules, self._current(), self._workers, self._choices
+            path, original, scripts, rules, self._current(), self._workers, self._lookups
         )
         made = []
         # Edits move the later findings, so each is known by its code, and its turn among the like.

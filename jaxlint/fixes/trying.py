@@ -10,13 +10,14 @@ from pathlib import Path
 from jaxlint.edits import Fix
 from jaxlint.edits.edit import CannotEdit
 from jaxlint.engine import Options
-from jaxlint.engine.choices import Choices
 from jaxlint.errors import JaxlintError
 from jaxlint.findings import Finding
 from jaxlint.fixes.proposing import has_candidate, path_of, proposals
 from jaxlint.fixes.recheck import Recheck
 from jaxlint.fixes.version import Version
+from jaxlint.lookups import Lookups
 from jaxlint.runner.workers import Workers
+from jaxlint.source.file import is_notebook
 from jaxlint.source.sources import Sources
 
 MOST_ALTERNATIVES = 3
@@ -33,10 +34,6 @@ class Alternative:
     saving: str | None
     # What each file that it edits would hold.
     contents: Mapping[Path, bytes]
-
-    @property
-    def is_safe(self) -> bool:
-        return self.risk is None
 
     @property
     def texts(self) -> dict[Path, str]:
@@ -60,7 +57,7 @@ def alternatives(finding: Finding, options: Options, workers: Workers) -> list[A
     content = Sources(options.contents).content(str(path))
     if not (isinstance(content, bytes) and options.execute and has_candidate(finding, options)):
         return []
-    version = Version.first(path, content, (), [finding.rule], options, workers, Choices())
+    version = Version.first(path, content, (), [finding.rule], options, workers, Lookups())
     same = (f for f in version.report.findings if f.location == finding.location)
     current = next((f for f in same if f.rule == finding.rule), None)
     proposed = proposals(current, version.sources) if current else ()
@@ -98,7 +95,5 @@ def _attempt(finding: Finding, fix: Fix, before: Version) -> Attempt:
 def _decoded(path: Path, content: bytes) -> str:
     from jaxlint.fixes.content import python_encoding
 
-    is_notebook = path.suffix.lower() == ".ipynb"
-    return content.decode(
-        json.detect_encoding(content) if is_notebook else python_encoding(content)
-    )
+    detect = json.detect_encoding if is_notebook(path) else python_encoding
+    return content.decode(detect(content))

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from jaxlint import engine, registry
 from jaxlint.analyses.memory.footprints import footprints
-from jaxlint.engine.choices import Choices
 from jaxlint.engine.survey import Survey
 from jaxlint.findings import Report
 from jaxlint.graph import Graph
-from jaxlint.record import Job, Variation
+from jaxlint.lookups import Lookups
+from jaxlint.record import Variation
 from jaxlint.runner.workers import Workers
 from jaxlint.source.file import SourceFile
 from jaxlint.source.sources import Sources
@@ -37,11 +37,11 @@ class Version:
         rules: Collection[str],
         options: engine.Options,
         workers: Workers,
-        choices: Choices,
+        lookups: Lookups,
     ) -> Version:
         """`rules` are those to be fixed. A fix answers to the default rules too.
 
-        `choices` remembers the interpreter, which can take as long to find as a run does.
+        `lookups` remembers the interpreter, which can take as long to find as a run does.
         """
         known = map(registry.load_rule, registry.rule_names())
         usual = (r.name for r in known if r.on_by_default and set(r.supersedes).isdisjoint(rules))
@@ -50,7 +50,7 @@ class Version:
         settings = survey.settings_for(path.parent)
         options = engine.Options(
             select=sorted({*rules, *usual}),
-            python=choices.python(settings.python, settings.root),
+            python=lookups.python(settings.python, settings.root),
             allow_unconfined=options.allow_unconfined,
             use_baseline=False,
             contents={**options.contents, path: content},
@@ -89,12 +89,11 @@ class Version:
     @cached_property
     def peak(self) -> int | None:
         """The most that any run needs, as compiled. None if some program could not be measured."""
-
-        def measured(job: Job) -> Job:
-            return dataclasses.replace(job, variation=Variation(measure=True), untraced=())
-
-        runs = engine.dry_runs(sorted(self.scope), self.options, self.workers, measured)
-        records = [outcome.record for _, outcome in runs]
+        records = []
+        runs = Survey(sorted(self.scope), self.options).runs_by_interpreter()
+        for python, plans in runs.items():
+            jobs = [plan.job.varied(Variation(measure=True)) for plan in plans if plan.job]
+            records += [outcome.record for outcome in self.workers.run_all(python, jobs)]
         found = [part for record in records if record for part in footprints(Graph(record))]
         is_known = all(records) and not any(part.is_estimate for part in found)
         return max((part.total for part in found), default=0) if is_known else None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from jaxlint.record import ArrayType, Body, Call, Constant, Frame
+from jaxlint.record import ArrayType, Body, Call, Constant, Differentiation, Frame
 
 _Call = TypeVar("_Call", bound=Call)
 
@@ -61,6 +61,11 @@ class Op:
     @property
     def backward(self) -> bool:
         return self.transposes > 0
+
+    @property
+    def gradient(self) -> Differentiation | None:
+        """The outermost one that it is part of. A lone `jvp` keeps nothing, and does not count."""
+        return next((call for call in self.calls_of(Differentiation) if call.api != "jvp"), None)
 
     def calls_of(self, kind: type[_Call]) -> list[_Call]:
         """Outermost first."""

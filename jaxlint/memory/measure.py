@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +13,7 @@ from jaxlint import status
 from jaxlint.analyses.certainty import guess_behind
 from jaxlint.analyses.memory.advice import advise
 from jaxlint.analyses.memory.footprints import Footprint, footprints
-from jaxlint.analyses.memory.timeline import Buffer, line_of
+from jaxlint.analyses.memory.timeline import Buffer
 from jaxlint.engine import Options
 from jaxlint.engine.survey import Survey
 from jaxlint.errors import JaxlintError
@@ -23,6 +22,7 @@ from jaxlint.memory.fitting import largest_that_fits
 from jaxlint.memory.model import Advice, Attribution, BufferReport, FileReport, Fit, Section
 from jaxlint.plan import FilePlan
 from jaxlint.record import Job, Outcome, Record, Variation
+from jaxlint.runner import obstacles
 from jaxlint.runner.workers import Workers
 from jaxlint.source.sources import Sources
 
@@ -46,8 +46,8 @@ class Request:
 def measure(
     paths: Sequence[str], options: Options, request: Request
 ) -> tuple[list[FileReport], Sources]:
-    if not hasattr(os, "fork"):
-        raise JaxlintError("the dry run needs Linux or macOS; on Windows, use WSL")
+    if obstacle := obstacles.of_platform():
+        raise JaxlintError(obstacle)
     survey = Survey(paths, options)
     reports: list[FileReport] = []
     with Workers() as workers:
@@ -97,11 +97,9 @@ class _File:
             sizes.setdefault(request.fit, FIRST_SIZE_TO_TRY * request.multiple_of)
         devices = {"JAX_NUM_CPU_DEVICES": str(request.devices)} if request.devices else {}
         self.job = dataclasses.replace(
-            plan.job,
-            untraced=(),
+            plan.job.varied(Variation(measure=True)),
             sizes=sizes,
             environment={**plan.job.environment, **devices},
-            variation=Variation(measure=True),
         )
 
     def has_size(self, name: str) -> bool:
@@ -111,12 +109,9 @@ class _File:
     def report(self, outcome: Outcome) -> FileReport:
         path, fit = self._plan.source.display_path, None
         if outcome.unconfined:
-            raise JaxlintError(
-                f"project code cannot be confined here: {outcome.unconfined}. "
-                "Pass --allow-unconfined to run it anyway"
-            )
+            raise JaxlintError(obstacles.unconfined(outcome.unconfined))
         if failure := self._workers.self_test_failures.get(self._python):
-            raise JaxlintError(f"the dry run does not work with this JAX ({failure})")
+            raise JaxlintError(obstacles.failed_self_test(failure))
         record = outcome.record
         if record is None:
             return FileReport(path, "error", outcome.failure)
@@ -209,7 +204,8 @@ class _File:
         if footprint.compiled and footprint.compiled.failure:
             yield f"the temporaries are an estimate, with no compiler: {footprint.compiled.failure}"
         if guess := guess_behind(graph.record, footprint.ops[-1]):
-            yield f"it follows from a made-up value at {line_of(self._sources.locate(guess.at))}"
+            place = self._sources.locate(guess.at).without_column
+            yield f"it follows from a made-up value at {place}"
 
     def _advice(self, graph: Graph, footprint: Footprint) -> Advice | None:
         if self._budget is None or footprint.total <= self._budget:

@@ -13,7 +13,7 @@ from importlib import resources
 from string import Template
 from typing import Any
 
-from jaxlint.analyses.memory.timeline import Role, Timeline, line_of, running_totals
+from jaxlint.analyses.memory.timeline import Role, Timeline, running_totals
 from jaxlint.findings import Location
 from jaxlint.memory import wording
 from jaxlint.memory.measure import describe
@@ -70,7 +70,7 @@ class _Places:
             first = max(1, at.line - LINES_OF_CONTEXT)
             excerpt = lines[first - 1 : at.end_line + LINES_OF_CONTEXT]
             self.described.append(
-                {**asdict(at), "label": line_of(at), "first": first, "lines": excerpt}
+                {**asdict(at), "label": at.without_column, "first": first, "lines": excerpt}
             )
         return self._numbers[at] if at else None
 

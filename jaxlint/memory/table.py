@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from jaxlint.analyses.memory.timeline import line_of
 from jaxlint.memory import wording
 from jaxlint.memory.model import BufferReport, FileReport, Section
 from jaxlint.report import terminal
@@ -83,4 +82,10 @@ def _row(buffer: BufferReport) -> tuple[str, ...]:
     name = (
         buffer.name if len(buffer.name) <= LONGEST_NAME else f"...{buffer.name[3 - LONGEST_NAME :]}"
     )
-    return size, buffer.type, buffer.role, name, line_of(buffer.location) if buffer.location else ""
+    return (
+        size,
+        buffer.type,
+        buffer.role,
+        name,
+        buffer.location.without_column if buffer.location else "",
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from jaxlint.analyses.memory.timeline import line_of
 from jaxlint.memory.model import FileReport, Section
 from jaxlint.units import format_bytes
 
@@ -14,7 +13,9 @@ NOT_A_GPU = (
 
 def title(section: Section) -> str:
     name = f"`{section.name}`" if section.kind == "program" else section.name
-    return f"{name} at {line_of(section.location)}" if section.location else f"the target {name}"
+    return (
+        f"{name} at {section.location.without_column}" if section.location else f"the target {name}"
+    )
 
 
 def total(section: Section) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .memory import Variation
 from .trace import Record
@@ -38,6 +38,10 @@ class Job:
     # Variables for the interpreter to start with.
     environment: dict[str, str] = field(default_factory=dict)
     variation: Variation | None = None
+
+    def varied(self, variation: Variation) -> Job:
+        """Guessed shapes support no figure, so they are not tried again."""
+        return replace(self, variation=variation, untraced=())
 
 
 @dataclass

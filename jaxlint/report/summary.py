@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from jaxlint.findings import FileResult, Report
+from jaxlint.phrases import counted, first_and_more
 from jaxlint.report.terminal import Line
 
 MOST_PATHS_PER_REASON = 3
@@ -18,10 +19,7 @@ def render(report: Report) -> Iterator[Line]:
         if result.status in HEADINGS:
             by_reason[HEADINGS[result.status], result.reason].append(result)
     for (heading, reason), results in by_reason.items():
-        paths = [result.path for result in results]
-        shown = ", ".join(paths[:MOST_PATHS_PER_REASON])
-        if len(paths) > MOST_PATHS_PER_REASON:
-            shown += f" and {len(paths) - MOST_PATHS_PER_REASON} more"
+        shown = first_and_more([result.path for result in results], MOST_PATHS_PER_REASON)
         yield [(f"{heading}: ", "yellow"), (shown, "bold"), (f": {reason}", "")]
         for line in (results[0].suggestion or "").splitlines():
             yield [(f"    {line}", "cyan")]
@@ -36,16 +34,12 @@ def closing_line(report: Report) -> str:
     counts = Counter[str](result.status for result in report.files)
     others = {**HEADINGS, "skipped": "without JAX"}
     rest = ", ".join(f"{counts[s]} {label}" for s, label in others.items() if s in counts)
-    coverage = f"Traced {counts['traced']} of {_plural(len(report.files), 'file')}"
+    coverage = f"Traced {counts['traced']} of {counted(len(report.files), 'file')}"
     coverage += f" ({rest})." if rest else "."
     if report.baselined:
-        new = _plural(len(report.findings), "new finding") if report.findings else "No new findings"
+        new = counted(len(report.findings), "new finding") if report.findings else "No new findings"
         return f"{new}, and {report.baselined} in the baseline. {coverage}"
     if report.findings:
-        return f"{_plural(len(report.findings), 'finding')}. {coverage}"
+        return f"{counted(len(report.findings), 'finding')}. {coverage}"
     is_checked = counts["traced"] or counts["partial"]
     return f"No findings. {coverage}" if is_checked else f"No JAX code was checked. {coverage}"
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -81,8 +81,9 @@ class Workers:
 
         JAX's import starts at once, and goes on while the caller does other things.
         """
-        if jobs:
-            self.start(python, frozenset(jobs[0].environment.items()))
+        for environment in (frozenset(job.environment.items()) for job in jobs[:1]):
+            if (python, environment) not in self._servers:
+                self.start(python, environment)
         return _Batch(self, python, jobs).run()
 
     def run_all(self, python: str, jobs: Sequence[record.Job]) -> list[record.Outcome]:
@@ -93,7 +94,7 @@ class Workers:
     def rerun(
         self, python: str, job: record.Job, variations: Sequence[record.Variation]
     ) -> list[record.Record | None]:
-        jobs = [dataclasses.replace(job, variation=v, untraced=()) for v in variations]
+        jobs = list(map(job.varied, variations))
         return [outcome.record for outcome in self.run_all(python, jobs)]
 
 

@@ -16,7 +16,6 @@ from jaxlint.limits import PastLimit
 from jaxlint.record import Frame
 from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile, check_size, is_notebook
-from jaxlint.source.syntax import children as children
 
 
 class Sources:

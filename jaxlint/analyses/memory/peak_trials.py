@@ -10,7 +10,6 @@ from jaxlint.analyses.memory.blocks import promising_blocks
 from jaxlint.analyses.memory.flops import count_flops
 from jaxlint.analyses.memory.footprints import Footprint, footprints
 from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates
-from jaxlint.analyses.memory.timeline import line_of
 from jaxlint.analyses.memory.trials import Trial
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
 from jaxlint.analyses.residuals import stacked_residuals
@@ -79,7 +78,7 @@ def _blocks(graph: Graph, sources: Sources, ops: Sequence[Op]) -> Iterator[Candi
     for block in blocks:
         what = f"each call of `{block.name}`"
         if block.change.is_loop:
-            what = f"each turn of the loop at {line_of(sources.locate(block.at))}"
+            what = f"each turn of the loop at {sources.locate(block.at).without_column}"
         for policy in [None, trials.MATMUL_POLICY][: 1 + (has_matmuls and block is blocks[0])]:
             advice = f"wrap {what} in {trials.checkpoint_spelling(block.libraries, policy)}"
             yield dataclasses.replace(block.change, policy=policy), advice
@@ -92,5 +91,5 @@ def _scans(graph: Graph, sources: Sources, ops: Sequence[Op], peak: int) -> Iter
     by_place = {r.scan.frames[0]: r for r in sorted(users, key=lambda r: r.nbytes)}
     for residuals in sorted(by_place.values(), key=lambda r: -r.nbytes)[:MOST_SCANS]:
         for change in scan_candidates(graph, residuals, least):
-            place = line_of(sources.locate(change.at))
+            place = sources.locate(change.at).without_column
             yield change, f"for the scan at {place}, {scan_advice(residuals, change)}"

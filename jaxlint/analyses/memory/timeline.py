@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-from jaxlint.findings import Location
 from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import ArrayType, Frame
 
@@ -87,10 +86,6 @@ def running_totals(spans: Iterable[tuple[int, int, int]], steps: int) -> list[in
         changes[first] += nbytes
         changes[min(last + 1, steps)] -= nbytes
     return list(itertools.accumulate(changes[:-1]))
-
-
-def line_of(location: Location) -> str:
-    return str(location).rpartition(":")[0]
 
 
 def maker_of(graph: Graph, value: Value) -> Op | None:

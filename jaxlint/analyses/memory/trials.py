@@ -9,8 +9,6 @@ from jaxlint.graph import Graph, Op, Value
 from jaxlint.record import Change, Differentiation, Frame, Record
 from jaxlint.units import format_bytes
 
-# As `Context.rerun`.
-
 MATMUL_POLICY = "dots_with_no_batch_dims_saveable"
 # A change has helped if it saves this share of the bytes.
 LEAST_SAVING = 0.1
@@ -64,8 +62,8 @@ def graph_after(before: Graph, record: Record | None) -> Graph | None:
 
 def gradient_stack(graph: Graph, op: Op) -> tuple[Frame, ...] | None:
     """Where the outermost gradient that `op` is part of is taken. Another run has it there too."""
-    calls = (call for call in op.calls_of(Differentiation) if call.api != "jvp")
-    return next((graph.site(call.site).frames for call in calls), None)
+    call = op.gradient
+    return graph.site(call.site).frames if call else None
 
 
 def gradient_ops(graph: Graph, stacks: Collection[tuple[Frame, ...] | None]) -> list[Op]:

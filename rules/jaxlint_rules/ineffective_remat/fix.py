@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 
 from jaxlint.edits import Choices, Edit, Fix, Proposal, Subject, scopes
+from jaxlint.edits.compiling import policy_option
 from jaxlint.source import flow
 from jaxlint.source.file import last_name
 
@@ -29,14 +30,10 @@ def _fix(subject: Subject, title: str, edit: Edit, risk: str | None = None) -> F
     return Fix(title, edit, risk, gain=gain, moves_peak=True)
 
 
-def _policy(edit: Edit, name: str | None, at: ast.AST) -> list[str]:
-    return [f"policy={edit.name(f'jax.checkpoint_policies.{name}', at)}"] if name else []
-
-
 def _add_policy(subject: Subject) -> Iterator[Fix]:
     edit, node = Edit(subject.source), subject.node
     assert node is not None
-    (policy,) = _policy(edit, subject.facts["policy"], node)
+    (policy,) = policy_option(edit, subject.facts["policy"], node)
     for keyword in getattr(node, "keywords", ()):
         if keyword.arg == "policy" and isinstance(node, ast.Call):
             edit.remove_argument(node, keyword)
@@ -67,11 +64,11 @@ def _checkpoint_blocks(subject: Subject) -> Iterator[Fix]:
             checkpoint = "flax.nnx.remat" if is_nnx else "flax.linen.remat"
         elif "equinox" in used:
             checkpoint = "equinox.filter_checkpoint"
-        edit.decorate(owner, checkpoint, *_policy(edit, block["policy"], owner))
+        edit.decorate(owner, checkpoint, *policy_option(edit, block["policy"], owner))
         title, risk = f"move the checkpoint to `{owner.name}`", TRACES_ARGUMENTS
     elif len(owner.body) == 1 and isinstance(turn := owner.body[0], ast.Assign):
         # What it closes over need not be an array, as an argument must.
-        inside = [f"lambda: {edit.keep(turn.value)}", *_policy(edit, block["policy"], turn)]
+        inside = [f"lambda: {edit.keep(turn.value)}", *policy_option(edit, block["policy"], turn)]
         edit.replace(turn.value, f"{edit.name(checkpoint, turn)}({', '.join(inside)})()")
         title, risk = "move the checkpoint into the loop", HAS_STATE * ("flax" in used)
     else:

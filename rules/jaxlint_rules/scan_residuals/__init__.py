@@ -6,6 +6,7 @@ from jaxlint.analyses.memory import trials
 from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates, try_scans
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
 from jaxlint.analyses.residuals import StackedResiduals, stacked_residuals
+from jaxlint.phrases import first_and_more
 from jaxlint.record import CheckpointedScan
 from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Rule, Threshold, format_bytes
 
@@ -52,12 +53,8 @@ def _labels(context: Context, residuals: StackedResiduals) -> tuple[Label, ...]:
         what = f"the carry, {step.type}" if origin in residuals.carry else str(step.type)
         saved.setdefault(maker.frames[0], []).append(what)
     steps = f"saved at each of {residuals.length:,} steps"
-    labels = [Label(at, f"{_summarise(arrays)}, {steps}") for at, arrays in saved.items()]
+    labels = [Label(at, f"{first_and_more(arrays)}, {steps}") for at, arrays in saved.items()]
     return tuple(labels[:MOST_LABELS])
-
-
-def _summarise(arrays: list[str]) -> str:
-    return arrays[0] + (f" and {len(arrays) - 1} more" if len(arrays) > 1 else "")
 
 
 def _advice(

@@ -2,6 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.edits import Edit, Fix, Subject, scopes
+from jaxlint.edits.compiling import policy_option
 from jaxlint.source.file import SourceFile, last_name
 
 SAVES = "stacked residuals"
@@ -111,7 +112,7 @@ def _checkpoint_the_body(subject: Subject, loop: ast.Call) -> Iterator[Fix]:
             return
         body = cell.func
     edit = Edit(source)
-    edit.wrap(body, checkpoint, *_policy(subject, edit, body))
+    edit.wrap(body, checkpoint, *policy_option(edit, subject.facts.get("policy"), body))
     name = last_name(body)
     yield Fix(f"checkpoint `{name}`" if name else "checkpoint the loop's body", edit, risk, SAVES)
 
@@ -121,14 +122,9 @@ def _under_the_decorator(subject: Subject, body: ast.FunctionDef) -> Iterator[Fi
         for name in map(subject.source.qualified_name, ast.walk(decorator)):
             if name in LOOPS:
                 edit = Edit(subject.source)
-                policy = _policy(subject, edit, body)
+                policy = policy_option(edit, subject.facts.get("policy"), body)
                 edit.decorate(body, LOOPS[name][2], *policy, position=position + 1)
                 yield Fix(f"checkpoint `{body.name}`", edit, None, SAVES)
-
-
-def _policy(subject: Subject, edit: Edit, at: ast.AST) -> list[str]:
-    policy = subject.facts.get("policy")
-    return [f"policy={edit.name(f'jax.checkpoint_policies.{policy}', at)}"] if policy else []
 
 
 def _in_chunks(source: SourceFile, loop: ast.Call) -> Iterator[Fix]:
