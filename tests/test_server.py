@@ -2,8 +2,11 @@
 
 import ast
 import asyncio
+import json
 import os
+import select
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
@@ -13,7 +16,7 @@ from pytest_lsp import ClientServerConfig, client_capabilities
 
 from jaxlint.findings import Finding, Location
 from jaxlint.server.suppress import suppression
-from jaxlint.server.text import line_moves
+from jaxlint.server.text import line_moves, text_before
 
 HEAD = "import jax\nimport jax.numpy as jnp\n"
 IN_SOURCE = HEAD + "for _ in range(99):\n    s = '😀é'; jax.grad(jnp.sin)(1.0)\n"
@@ -22,12 +25,21 @@ IN_TRACE = HEAD + (
     "column, row = jnp.ones((4096, 1)), jnp.ones(4096)\n"
     "s = '😀é'; table = jnp.where(column > 0, row, 0.0)\n"
 )
+FIXABLE = HEAD + (
+    "def step(c, x):\n    return jnp.sin(x * jnp.ones((512, 512))) + c, None\n"
+    "def loss(xs):\n    return jax.lax.scan(step, jnp.ones((512, 512)), xs)[0].sum()\n"
+    "jax.jit(jax.grad(loss))(jnp.ones(999))"
+)
 PATIENCE = 120
 
 
 class Editor:
     def __init__(self, client, project):
-        self.client, self.project = client, project
+        self.client, self.project, self.registered = client, project, []
+
+        @client.feature(types.CLIENT_REGISTER_CAPABILITY)
+        def register(params):
+            self.registered += params.registrations
 
     async def start(self, encoding="utf-16", **settings):
         capabilities = client_capabilities("visual-studio-code")
@@ -73,8 +85,8 @@ class Editor:
         await until(shown)
         return self.client.diagnostics[self.uri(name)]
 
-    async def actions(self, diagnostic, name="a b.py"):
-        context = types.CodeActionContext([diagnostic])
+    async def actions(self, diagnostic, name="a b.py", only=None):
+        context = types.CodeActionContext([diagnostic], only)
         params = types.CodeActionParams(self.document(name), diagnostic.range, context)
         return await self.client.text_document_code_action_async(params)
 
@@ -122,10 +134,80 @@ async def test_the_source_is_checked_as_it_is_typed(client, project):
     await editor.shows("syntax-error")
     editor.type(IN_SOURCE)
     await editor.shows("unjitted-grad")
-    (edit,) = (await editor.actions(diagnostic))[-1].edit.changes[editor.uri("a b.py")]
+    assert not await editor.actions(diagnostic, only=["source.fixAll"])
+    (change,) = (await editor.actions(diagnostic))[-1].edit.document_changes
+    assert change.text_document.version == 2
+    (edit,) = change.edits
     assert span(edit) == (3, 37, 37)
     editor.type(IN_SOURCE.rstrip() + edit.new_text)
     await editor.shows()
+
+
+async def test_a_file_that_is_open_under_two_names_follows_the_one_edited(client, project):
+    editor = Editor(client, project)
+    await editor.start()
+    editor.open(IN_SOURCE)
+    (diagnostic,) = await editor.shows("unjitted-grad")
+    (project.root / "link.py").symlink_to("a b.py")
+    editor.open(IN_SOURCE, "link.py")
+    await editor.shows("unjitted-grad", name="link.py")
+    await editor.shows()
+    assert not await editor.actions(diagnostic)
+
+    client.text_document_did_close(types.DidCloseTextDocumentParams(editor.document("link.py")))
+    await editor.shows(name="link.py")
+    editor.type(IN_SOURCE)
+    await editor.shows("unjitted-grad")
+
+
+async def test_a_plain_editor_gets_only_what_it_understands(client, project):
+    editor, name = Editor(client, project), "c# 100%25/a.py"
+    folder = types.WorkspaceFolder(editor.uri("c# 100%25"), "")
+    await client.initialize_session(
+        types.InitializeParams(
+            types.ClientCapabilities(),
+            root_uri=folder.uri,
+            workspace_folders=[folder],
+            initialization_options={"python": sys.executable, "execute": True},
+        )
+    )
+    editor.open(IN_TRACE, name)
+    (diagnostic,) = await editor.shows("where-broadcast", name=name)
+    assert "a.py:5:29: shape (4096, 1)\n" in diagnostic.message
+    assert not (diagnostic.related_information or diagnostic.code_description)
+    assert "- jnp.where(column > 0, row, 0.0): f32[4096,4096] 64.0" in await editor.hover(4, name)
+    assert not await editor.actions(diagnostic, name)
+    assert not editor.registered
+
+    removal = types.WorkspaceFoldersChangeEvent(added=[], removed=[folder])
+    client.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(removal))
+    await editor.shows(name=name)
+
+
+def test_every_request_is_answered_and_the_server_ends_with_its_editor(project):
+    command = ["sh", "-c", '"$@"; :', "sh", sys.executable, "-m", "jaxlint", "server"]
+    with subprocess.Popen(
+        command, bufsize=0, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as editor:
+
+        def error_for(method, params=None):
+            body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+            editor.stdin.write(f"Content-Length: {len(body)}\r\n\r\n{body}".encode())
+            reply = {}
+            while "id" not in reply:
+                assert select.select([editor.stdout], [], [], PATIENCE)[0]
+                length, _type, _blank = (editor.stdout.readline() for _ in range(3))
+                reply = json.loads(editor.stdout.read(int(length.split()[1])))
+            return reply.get("error", {}).get("code")
+
+        assert error_for("shutdown") == types.ErrorCodes.ServerNotInitialized
+        assert error_for("initialize", {"processId": editor.pid, "capabilities": {}}) is None
+        assert error_for("textDocument/hover", {}) == types.ErrorCodes.InvalidParams
+        assert error_for("shutdown") is None
+        assert error_for("shutdown") == types.ErrorCodes.InvalidRequest
+        editor.kill()
+        assert select.select([editor.stdout], [], [], PATIENCE)[0]
+        assert editor.stdout.read() == b""
 
 
 async def test_columns_follow_the_agreed_encoding(client, project):
@@ -164,7 +246,7 @@ async def test_traced_findings_and_hover_follow_edits(client, project):
     assert span(diagnostic) == (4, 19, 50)
     related = [(span(r.location), r.message) for r in diagnostic.related_information]
     assert related == [((4, 29, 39), "shape (4096, 1)"), ((4, 41, 44), "shape (4096,)")]
-    assert "` jnp.where(column > 0, row, 0.0) `: `f32[4096,4096]` 64.0 MiB" in await editor.hover(4)
+    assert "`jnp.where(column > 0, row, 0.0)`: `f32[4096,4096]` 64.0 MiB" in await editor.hover(4)
 
     editor.type("# One.\n" + IN_TRACE.replace("\f", "# Two.\n"))
     assert span((await editor.shows("where-broadcast"))[0]) == (6, 19, 50)
@@ -216,14 +298,10 @@ async def test_a_quick_fix_is_checked_and_goes_to_the_buffer(client, project):
 
     @client.feature(types.WORKSPACE_APPLY_EDIT)
     def apply(params):
-        edits.extend(params.edit.changes[editor.uri("a b.py")])
+        edits.extend(params.edit.document_changes[0].edits)
         return types.ApplyWorkspaceEditResult(applied=True)
 
-    text = HEAD + (
-        "def step(c, x):\n    return jnp.sin(x * jnp.ones((512, 512))) + c, None\n"
-        "def loss(xs):\n    return jax.lax.scan(step, jnp.ones((512, 512)), xs)[0].sum()\n"
-        "jax.jit(jax.grad(loss))(jnp.ones(999))"
-    )
+    text = FIXABLE.replace("\n", "\r\n")
     await editor.start(execute=True)
     editor.open(text)
     offered = await editor.actions(*await editor.shows("scan-residuals"))
@@ -233,10 +311,11 @@ async def test_a_quick_fix_is_checked_and_goes_to_the_buffer(client, project):
         **ast.literal_eval(offered[0].command.replace("'title'", "'work_done_token'"))
     )
     await client.workspace_execute_command_async(params)
-    assert (project.root / "a b.py").read_text() == text
+    assert (project.root / "a b.py").read_bytes() == text.encode()
 
     (edit,), lines = edits, text.splitlines(keepends=True)
     assert "jax.checkpoint" in edit.new_text
+    assert edit.new_text.count("\n") == edit.new_text.count("\r\n")
     lines[edit.range.start.line : edit.range.end.line] = [edit.new_text]
     editor.save("".join(lines))
     await editor.shows()
@@ -254,6 +333,13 @@ async def test_bad_settings_are_told_once(client, project):
     (message,) = client.messages
     assert "did you mean `select`?" in message.message
 
+    (watching,) = editor.registered
+    assert {"globPattern": "**/pyproject.toml"} in watching.register_options["watchers"]
+    project.configure("")
+    mended = types.FileEvent(editor.uri("pyproject.toml"), types.FileChangeType.Changed)
+    client.workspace_did_change_watched_files(types.DidChangeWatchedFilesParams([mended]))
+    await editor.shows("unjitted-grad")
+
 
 def test_a_suppression_goes_where_a_comment_can():
     def insertion(text, last_line=1):
@@ -264,6 +350,13 @@ def test_a_suppression_goes_where_a_comment_can():
     assert insertion("f('# jaxlint: ignore[q]')") == (1, 26, "  # jaxlint: ignore[r]")
     assert insertion("f('''a\nb''')", 2) == (2, 6, "  # jaxlint: ignore[r]")
     assert insertion("f(x) + \\\n  1") is None
+
+
+def test_a_byte_order_mark_takes_a_column_of_the_first_line():
+    assert [text_before("\ufeffab\rc\u2028d", line, 3) for line in (1, 2)] == [
+        "\ufeffab",
+        "c\u2028",
+    ]
 
 
 def test_lines_are_followed_through_distant_edits():

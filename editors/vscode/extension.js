@@ -12,9 +12,8 @@ let restarts = Promise.resolve();
 
 async function activate(context) {
   const environments = await pythonEnvironments();
-  const watcher = vscode.workspace.createFileSystemWatcher("**/{pyproject.toml,jaxlint-baseline.json}");
   const restart = () => {
-    restarts = restarts.then(() => start(context, environments, watcher)).catch(explain);
+    restarts = restarts.then(() => start(context, environments)).catch(explain);
     return restarts;
   };
   let hasAsked = false;
@@ -39,7 +38,6 @@ async function activate(context) {
     }
   };
   context.subscriptions.push(
-    watcher,
     vscode.commands.registerCommand("jaxlint.restart", restart),
     vscode.commands.registerCommand("jaxlint.askToRun", ask),
     vscode.workspace.onDidOpenTextDocument(askOnce),
@@ -51,7 +49,7 @@ async function activate(context) {
   askOnce();
 }
 
-async function start(context, environments, watcher) {
+async function start(context, environments) {
   await deactivate();
   const { isTrusted, workspaceFolders } = vscode.workspace;
   const folder = workspaceFolders?.[0];
@@ -66,7 +64,6 @@ async function start(context, environments, watcher) {
     {
       documentSelector: [{ scheme: "file", language: "python" }],
       initializationOptions: { execute: Boolean(isTrusted && isAllowed), python },
-      synchronize: { fileEvents: watcher },
     },
   );
   await client.start();

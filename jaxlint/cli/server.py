@@ -13,7 +13,9 @@ def run(arguments: Sequence[str]) -> int:
     description = "Speak the Language Server Protocol on standard input and output."
     parser = argparse.ArgumentParser("jaxlint server", description=description)
     add_interpreter_flags(parser)
-    parser.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)  # Clients add it.
+    # Clients add these, and `initialize` repeats the second.
+    parser.add_argument("--stdio", action="store_true", help=argparse.SUPPRESS)
+    parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     args = parser.parse_args(arguments)
 
     from jaxlint.server.protocol import serve

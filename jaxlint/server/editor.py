@@ -1,10 +1,9 @@
-"""The editor at the other end: what it allows, and findings in its terms."""
+"""The editor at the other end: what it allows and understands, and findings in its terms."""
 
 from __future__ import annotations
 
 import dataclasses
 import os
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +13,13 @@ from pygls.lsp.server import LanguageServer
 
 from jaxlint import __version__, registry
 from jaxlint.engine import Options
+from jaxlint.errors import JaxlintError
 from jaxlint.findings import FileResult, Finding, Location
-from jaxlint.places import is_installed
 from jaxlint.report import prose, summary
+from jaxlint.server.lifecycle import AnsweringProtocol
 from jaxlint.server.session import Session
+from jaxlint.server.settings import Settings
+from jaxlint.server.text import text_before
 
 NOT_RUNNING = (
     "only the source is checked, which misses most hazards. To let it dry-run this "
@@ -27,44 +29,47 @@ _SEVERITIES = {"error": types.DiagnosticSeverity.Error, "warning": types.Diagnos
 
 
 class Server(LanguageServer):
+    protocol: AnsweringProtocol
+
     def __init__(self, options: Options) -> None:
         # Whole texts, because pygls applies a change to the wrong line after a form feed.
-        super().__init__("jaxlint", __version__, types.TextDocumentSyncKind.Full)
-        self.session, self.is_shut_down = Session(self, options), False
-        self._given = options
-        self._execute: bool | list[Path] | None = None
-        self._has_explained = False
-        # The editor's name for each open file, which may go through links.
+        sync = types.TextDocumentSyncKind.Full
+        super().__init__("jaxlint", __version__, sync, protocol_cls=AnsweringProtocol)
+        self.session = Session(self, options)
+        # The editor's name for each open file. If links give it two, the one last edited.
         self.uris: dict[Path, str] = {}
+        self._shown_at: dict[Path, str] = {}
+        self._given, self._settings = options, Settings()
+        self._has_explained = False
 
-    def configure(self, settings: Any) -> None:
-        """Only the editor can allow running code: a repository's own files cannot."""
-        settings = settings.get("jaxlint", settings) if isinstance(settings, dict) else None
-        if not isinstance(settings, dict):
-            return
-        execute = settings.get("execute", self._execute)
-        if isinstance(execute, list):
-            self._execute = [Path(os.path.expanduser(str(f))).resolve() for f in execute]
-        elif execute is None or isinstance(execute, bool):
-            self._execute = execute
-        else:
-            self.warn(f"`execute` must be true, false or a list of folders, not {execute!r}")
-        if "python" in settings:
-            python = os.path.expanduser(str(settings["python"] or "")) or self._given.python
-            self.session.options = dataclasses.replace(self._given, python=python)
+    def shutdown(self) -> None:
+        """pygls would wait for the thread that reads standard input, and so outlive a signal."""
+        self.session.close()
+
+    def supports(self, capability: str) -> Any:
+        found: Any = self.client_capabilities
+        for name in capability.split("."):
+            found = found and getattr(found, name)
+        return found
+
+    def configure(self, given: Any) -> None:
+        given = given.get("jaxlint", given) if isinstance(given, dict) else None
+        try:
+            self._settings.update(given if isinstance(given, dict) else {})
+        except JaxlintError as error:
+            self.warn(str(error))
+        python = self._settings.python or self._given.python
+        self.session.options = dataclasses.replace(self._given, python=python)
 
     def may_run(self, path: Path) -> bool:
-        if not self._execute or is_installed(str(path)):
-            return False
-        folders = self._execute if isinstance(self._execute, list) else self.folders()
-        return not folders or any(path.is_relative_to(folder) for folder in folders)
+        has_workspace = self.workspace.root_uri or self.workspace.folders
+        return self._settings.may_run(path, self.folders() if has_workspace else None)
 
     def folders(self) -> list[Path]:
-        names = [*self.workspace.folders] or [self.workspace.root_uri]
-        return [path for name in names if name and (path := path_of(name))]
+        return [path for f in self.workspace.folders.values() if (path := path_of(f.uri))]
 
     def not_run(self) -> None:
-        if self._execute is None and not self._has_explained:
+        if self._settings.execute is None and not self._has_explained:
             self._has_explained = True
             self.inform(NOT_RUNNING)
 
@@ -80,26 +85,34 @@ class Server(LanguageServer):
         diagnostics = [self.diagnostic(finding) for finding in self.session.findings_in(path)]
         if gap := self.session.gap_in(path):
             diagnostics.append(self._gap(gap))
-        params = types.PublishDiagnosticsParams(self.uri_of(path), diagnostics)
-        self.text_document_publish_diagnostics(params)
+        uri, publish = self.uri_of(path), self.text_document_publish_diagnostics
+        if (earlier := self._shown_at.get(path, uri)) != uri:
+            publish(types.PublishDiagnosticsParams(earlier, []))
+        self._shown_at[path] = uri
+        publish(types.PublishDiagnosticsParams(uri, diagnostics, self._version_of(uri)))
 
     def uri_of(self, path: Path | str) -> str:
         absolute = Path(os.path.abspath(path))
         return self.uris.get(absolute) or absolute.as_uri()
 
+    def open_file_at(self, uri: str) -> Path | None:
+        return next((path for path, name in self.uris.items() if name == uri), None)
+
     def diagnostic(self, finding: Finding) -> types.Diagnostic:
-        page = registry.page_path(finding.rule)
+        shows_related = self.supports("text_document.publish_diagnostics.related_information")
+        shows_pages = self.supports("text_document.publish_diagnostics.code_description_support")
+        page = registry.page_path(finding.rule) if shows_pages else None
         related = [
             types.DiagnosticRelatedInformation(
-                types.Location(self.uri_of(item.location.path), self.range_of(item.location)),
+                types.Location(self.uri_of(item.location.path), self._range_of(item.location)),
                 item.message,
             )
             for item in finding.related
-            if item.location.cell is None
+            if shows_related and item.location.cell is None
         ]
         return types.Diagnostic(
-            self.range_of(finding.location),
-            prose.describe(finding),
+            self._range_of(finding.location),
+            prose.describe(finding, with_related=not shows_related),
             severity=_SEVERITIES[finding.severity],
             code=finding.rule,
             code_description=types.CodeDescription(page.as_uri()) if page else None,
@@ -107,23 +120,32 @@ class Server(LanguageServer):
             related_information=related or None,
         )
 
-    def range_of(self, place: Location) -> types.Range:
-        lines = self.session.lines(place.path)
-        start = self.position(lines, place.line, place.column)
-        return types.Range(start, self.position(lines, place.end_line, place.end_column))
+    def workspace_edit(self, path: Path, edit: types.TextEdit) -> types.WorkspaceEdit:
+        """With the version where possible, so that the editor refuses it for another text."""
+        uri = self.uri_of(path)
+        if not self.supports("workspace.workspace_edit.document_changes"):
+            return types.WorkspaceEdit({uri: [edit]})
+        document = types.OptionalVersionedTextDocumentIdentifier(uri, self._version_of(uri))
+        return types.WorkspaceEdit(document_changes=[types.TextDocumentEdit(document, [edit])])
 
-    def position(self, lines: Sequence[str], line: int, column: int) -> types.Position:
-        before = lines[line - 1][: column - 1] if 0 < line <= len(lines) else ""
-        return types.Position(
-            max(line - 1, 0), self.workspace.position_codec.client_num_units(before)
-        )
+    def position(self, text: str, line: int, column: int) -> types.Position:
+        units = self.workspace.position_codec.client_num_units(text_before(text, line, column))
+        return types.Position(max(line - 1, 0), units)
+
+    def _range_of(self, place: Location) -> types.Range:
+        text = self.session.text_of(place.path)
+        start = self.position(text, place.line, place.column)
+        return types.Range(start, self.position(text, place.end_line, place.end_column))
+
+    def _version_of(self, uri: str) -> int | None:
+        return self.workspace.get_text_document(uri).version
 
     def _gap(self, result: FileResult) -> types.Diagnostic:
         stop = result.stopped_at
         place = stop if stop and stop.path == result.path else Location(result.path, 1, 1, 1, 200)
         parts = [f"{summary.HEADINGS[result.status]}: {result.reason}", result.suggestion]
         return types.Diagnostic(
-            self.range_of(place),
+            self._range_of(place),
             "\n".join(filter(None, parts)),
             severity=types.DiagnosticSeverity.Information,
             source="jaxlint",
@@ -131,5 +153,5 @@ class Server(LanguageServer):
 
 
 def path_of(uri: str) -> Path | None:
-    name = uris.to_fs_path(uri) if uri.startswith("file:") else None
+    name = uris.to_fs_path(uri.replace("file://localhost/", "file:///", 1))
     return Path(os.path.realpath(name)) if name else None

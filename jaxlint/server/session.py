@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 import os
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -17,9 +16,9 @@ from jaxlint.errors import JaxlintError
 from jaxlint.files import display_path
 from jaxlint.findings import Anchor, FileResult, Finding, Report
 from jaxlint.runner.workers import Cancelled, Workers
+from jaxlint.server.lane import Lane
 from jaxlint.server.shapes import Shapes
 from jaxlint.server.text import as_saved, line_moves, lines_of, moved
-from jaxlint.source.file import SourceFile
 
 _Result = TypeVar("_Result")
 
@@ -60,38 +59,11 @@ class Document:
     trace: Trace | None = None
 
 
-class _Lane:
-    """Checks one file at a time, on its own thread. A file waits in it at most once."""
-
-    def __init__(self, check: Callable[[Path], Awaitable[None]]) -> None:
-        self.thread = ThreadPoolExecutor(1)
-        self.parsed: dict[str, SourceFile] = {}
-        self.current: Path | None = None
-        self._check = check
-        self._waiting: list[Path] = []
-        self._task: asyncio.Task[None] | None = None
-
-    def add(self, path: Path, first: bool = False) -> None:
-        others = [other for other in self._waiting if other != path]
-        self._waiting = [path, *others] if first else [*others, path]
-        if self._task is None or self._task.done():
-            self._task = asyncio.ensure_future(self._work())
-
-    async def call(self, function: Callable[[], _Result]) -> _Result:
-        return await asyncio.wrap_future(self.thread.submit(function))
-
-    async def _work(self) -> None:
-        while self._waiting:
-            self.current = self._waiting.pop(0)
-            await self._check(self.current)
-            self.current = None
-
-
 class Session:
     def __init__(self, editor: Editor, options: engine.Options) -> None:
         self.options, self.documents = options, dict[Path, Document]()
         self._editor, self._workers = editor, Workers()
-        self._typing, self._tracing = _Lane(self._check_source), _Lane(self._trace)
+        self._typing, self._tracing = Lane(self._check_source), Lane(self._trace)
         self._workers_in_use = asyncio.Lock()
         self._last_warning: str | None = None
 
@@ -131,8 +103,13 @@ class Session:
             self._typing.add(path)
             self._tracing.add(path)
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """Check nothing more."""
+        self.documents.clear()
         self._workers.cancel()
+
+    def close(self) -> None:
+        self.stop()
         self._tracing.thread.shutdown(cancel_futures=True)
         self._workers.close()
 
@@ -161,27 +138,31 @@ class Session:
                     return result
         return None
 
-    def lines(self, place_path: str) -> Sequence[str]:
+    def text_of(self, place_path: str) -> str:
         if document := self.documents.get(Path(os.path.abspath(place_path))):
-            return lines_of(document.text)
+            return document.text
         cited = (trace.report.lines.get((place_path, None)) for trace in self._traces())
-        return next(filter(None, cited), ())
+        return "\n".join(next(filter(None, cited), ()))
 
-    async def shapes_on(self, path: Path, line: int) -> str | None:
+    async def shapes_on(self, path: Path, line: int, markdown: bool) -> str | None:
         document = self.documents.get(path)
         if not (document and (trace := document.trace)):
             return None
         then = lines_of(trace.text)
         was = line_moves(lines_of(document.text), then).get(line)
         shapes = await asyncio.to_thread(lambda: trace.shapes)
-        return shapes.describe(str(path), was, then[was - 1]) if was else None
+        return shapes.describe(str(path), was, then[was - 1], markdown) if was else None
 
     async def with_workers(
         self, path: Path, function: Callable[[engine.Options, Workers], _Result]
     ) -> _Result | None:
-        """Run project code, with the file as the editor has it. None if that failed."""
+        """Run project code, with the file as the editor has it. None if that did not finish."""
         options = self.options_for(path, self.documents[path].text)
         return await self._running(lambda: function(options, self._workers))
+
+    def options_for(self, path: Path, text: str) -> engine.Options:
+        contents, execute = {path: as_saved(text)}, self._editor.may_run(path)
+        return dataclasses.replace(self.options, contents=contents, execute=execute)
 
     def _traces(self) -> list[Trace]:
         return [document.trace for document in self.documents.values() if document.trace]
@@ -193,10 +174,6 @@ class Session:
             moves = line_moves(then, now)
             findings = [current for finding in findings if (current := moved(finding, moves))]
         return {(finding.rule, finding.line, finding.column): finding for finding in findings}
-
-    def options_for(self, path: Path, text: str) -> engine.Options:
-        contents, execute = {path: as_saved(text)}, self._editor.may_run(path)
-        return dataclasses.replace(self.options, contents=contents, execute=execute)
 
     async def _check_source(self, path: Path) -> None:
         if document := self.documents.get(path):
@@ -241,7 +218,7 @@ class Session:
             self._workers.cancelled.clear()
             return await self._guarded(self._tracing, function)
 
-    async def _guarded(self, lane: _Lane, function: Callable[[], _Result]) -> _Result | None:
+    async def _guarded(self, lane: Lane, function: Callable[[], _Result]) -> _Result | None:
         try:
             return await lane.call(function)
         except Cancelled:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from jaxlint.analyses.certainty import entry_of, guess_behind
 from jaxlint.graph import Graph, Op
@@ -25,13 +25,14 @@ class Shapes:
                 if is_real and not guess_behind(record, op):
                     self._ops[op.frames[0].path, op.frames[0].line].append(op)
 
-    def describe(self, path: str, line: int, text: str) -> str | None:
-        """Markdown for one line, whose text is `text`."""
+    def describe(self, path: str, line: int, text: str, markdown: bool) -> str | None:
+        """`text` is that of the line."""
+        styled = _code_span if markdown else str
         by_expression: defaultdict[Frame, list[Op]] = defaultdict(list)
         for op in self._ops.get((path, line), ()):
             by_expression[op.frames[0]].append(op)
         rows = [
-            f"- {_code(frame, text)}: {_listed(types)}"
+            f"- {styled(_code(frame, text))}: {_listed(types, styled)}"
             for frame in sorted(by_expression, key=lambda f: (f.end_line, f.end_column, -f.column))
             if (types := _results(by_expression[frame]))
         ]
@@ -49,8 +50,8 @@ def _results(ops: list[Op]) -> list[ArrayType]:
     return sorted(types, key=lambda kind: (-kind.nbytes, str(kind)))
 
 
-def _listed(types: list[ArrayType]) -> str:
-    shown = ", ".join(f"`{kind}` {format_bytes(kind.nbytes)}" for kind in types[:MOST_TYPES])
+def _listed(types: list[ArrayType], styled: Callable[[str], str]) -> str:
+    shown = ", ".join(f"{styled(str(t))} {format_bytes(t.nbytes)}" for t in types[:MOST_TYPES])
     return shown + f" and {len(types) - MOST_TYPES} more" * (len(types) > MOST_TYPES)
 
 
@@ -59,6 +60,10 @@ def _code(frame: Frame, text: str) -> str:
     code = text.encode()[frame.column : end].decode(errors="ignore").strip()
     if len(code) > LONGEST_CODE:
         code = f"{code[: LONGEST_CODE - 12]}\N{HORIZONTAL ELLIPSIS}{code[-11:]}"
+    return code
+
+
+def _code_span(code: str) -> str:
     # A longer fence than any run of backticks in it keeps the code from being read as Markdown.
     fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
-    return f"{fence} {code} {fence}"
+    return f"{fence} {code} {fence}" if "`" in code else f"`{code}`"

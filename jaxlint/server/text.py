@@ -20,6 +20,13 @@ def lines_of(text: str) -> list[str]:
     return _LINE_END.split(text.removeprefix("\ufeff"))
 
 
+def text_before(text: str, line: int, column: int) -> str:
+    """What the editor counts on a line, which includes a byte order mark if it sent one."""
+    lines = _LINE_END.split(text)
+    before = lines[line - 1] if 0 < line <= len(lines) else ""
+    return before[: column - 1 + (line == 1 and text.startswith("\ufeff"))]
+
+
 def as_saved(text: str) -> bytes:
     """In the encoding that its `coding:` line names, where that can be done."""
     utf8 = text.encode(errors="replace")
