@@ -33,8 +33,12 @@ REPORT = Report(
 )
 
 
-def test_github_commands_are_escaped(monkeypatch):
+@pytest.fixture(autouse=True)
+def _outside_github(monkeypatch):
     monkeypatch.delenv("GITHUB_WORKSPACE", raising=False)
+
+
+def test_github_commands_are_escaped():
     file = "file=a%2Cb%3A 100%25/größe #1.py"
     assert github.render(REPORT).splitlines() == [
         f"::warning {file},line=3,endLine=3,col=5,endColumn=9,title=jaxlint (scan-residuals)::"
@@ -46,9 +50,13 @@ def test_github_commands_are_escaped(monkeypatch):
     ]
 
 
-def test_github_paths_count_from_the_checkout(project, monkeypatch):
+def test_paths_count_from_the_checkout(project, monkeypatch):
     monkeypatch.setenv("GITHUB_WORKSPACE", str(project.root.parent))
     assert "::error file=project/n.ipynb," in github.render(REPORT)
+    (run,) = json.loads(sarif.render(REPORT))["runs"]
+    place = run["results"][1]["locations"][0]["physicalLocation"]
+    assert place["artifactLocation"]["uri"] == "project/n.ipynb"
+    assert run["originalUriBaseIds"]["%SRCROOT%"]["uri"] == project.root.parent.as_uri() + "/"
 
 
 def test_sarif_keeps_text_as_text(project):
@@ -65,6 +73,25 @@ def test_sarif_keeps_text_as_text(project):
     assert syntax["message"]["text"] == "cell 7, line 2: bad"
     assert run["tool"]["driver"]["rules"][syntax["ruleIndex"]]["id"] == "syntax-error"
     assert not run["invocations"][0]["executionSuccessful"]
+
+
+def test_sarif_has_what_github_requires(project):
+    (run,) = json.loads(sarif.render(REPORT))["runs"]
+    for rule in run["tool"]["driver"]["rules"]:
+        assert 0 < len(rule["fullDescription"]["text"]) <= 1024
+        assert "# " not in rule["help"]["text"]
+    scan, syntax = run["results"]
+    assert scan["message"]["text"].endswith("\n[../m.py:1:1](0): saved\n[../m.py:1:1](1): saved")
+    assert [related["id"] for related in scan["relatedLocations"]] == [0, 1]
+    region = syntax["locations"][0]["physicalLocation"]["region"]
+    assert region == {"startLine": 1, "startColumn": 1, "endLine": 1, "endColumn": 2}
+
+
+def test_in_sarif_one_failed_file_does_not_fail_the_run(project):
+    (run,) = json.loads(sarif.render(Report(files=[FileResult("a.py", "error", "why")])))["runs"]
+    (invocation,) = run["invocations"]
+    assert invocation["executionSuccessful"]
+    assert [told["level"] for told in invocation["toolExecutionNotifications"]] == ["warning"]
 
 
 @pytest.mark.installs

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
-
 from jaxlint.findings import Finding, Report
-from jaxlint.report import prose, summary, terminal
+from jaxlint.report import checkout, prose, summary, terminal
 
 
 def render(report: Report) -> str:
@@ -13,9 +11,7 @@ def render(report: Report) -> str:
     for result in report.files:
         if result.status in ("partial", "error"):
             title = f"jaxlint: {summary.HEADINGS[result.status]}"
-            lines.append(
-                _command("notice", result.reason or "", file=_file(result.path), title=title)
-            )
+            lines.append(_command("notice", result.reason or "", result.path, title=title))
     # The closing line has none of the project's text, so it cannot pass for a command.
     return "\n".join([*lines, summary.closing_line(report)]) + "\n"
 
@@ -30,14 +26,11 @@ def _annotation(finding: Finding) -> str:
             position |= {"col": place.column, "endColumn": place.end_column}
     message = f"{place}: {prose.describe(finding, with_related=True)}"
     title = f"jaxlint ({finding.rule})"
-    return _command(finding.severity, message, file=_file(place.path), **position, title=title)
+    return _command(finding.severity, message, place.path, **position, title=title)
 
 
-def _file(path: str) -> str:
-    return os.path.relpath(path, os.environ.get("GITHUB_WORKSPACE") or ".").replace(os.sep, "/")
-
-
-def _command(name: str, message: str, **properties: object) -> str:
+def _command(name: str, message: str, path: str, **details: object) -> str:
+    properties = {"file": checkout.relative(path), **details}
     fields = (
         f"{key}={_escaped(str(value)).replace(':', '%3A').replace(',', '%2C')}"
         for key, value in properties.items()

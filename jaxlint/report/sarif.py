@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from urllib.parse import quote
 from jaxlint import __version__, registry
 from jaxlint.findings import Finding, Location, Report
 from jaxlint.inputs import digest
-from jaxlint.report import prose, summary
+from jaxlint.report import checkout, prose, summary
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -25,16 +26,15 @@ def render(report: Report) -> str:
     seen = Counter[str]()
     results = []
     for finding in report.findings:
-        identity = digest(
-            repr((finding.path, finding.rule, finding.anchor.scope, finding.anchor.code))
-        )
+        path, anchor = checkout.relative(finding.path), finding.anchor
+        identity = digest(repr((path, finding.rule, anchor.scope, anchor.code)))
         seen[identity] += 1
         results.append(_result(finding, rules.index(finding.rule), f"{identity}:{seen[identity]}"))
     driver = {"name": "jaxlint", "version": __version__, "rules": list(map(_rule, rules))}
     run = {
         "tool": {"driver": driver},
         "columnKind": "unicodeCodePoints",
-        "originalUriBaseIds": {ROOT: {"uri": Path.cwd().as_uri().rstrip("/") + "/"}},
+        "originalUriBaseIds": {ROOT: {"uri": checkout.root().as_uri().rstrip("/") + "/"}},
         "invocations": [
             {
                 "executionSuccessful": not report.errors,
@@ -47,20 +47,28 @@ def render(report: Report) -> str:
 
 
 def _rule(name: str) -> dict[str, Any]:
-    page = registry.rule_page(name)
+    sentence = f"{registry.summary_of(name)}."
     return {
         "id": name,
-        "shortDescription": {"text": registry.summary_of(name)},
-        "help": {"text": _braces_doubled(page), "markdown": _braces_doubled(page)},
+        "shortDescription": _message(sentence),
+        "fullDescription": _message(sentence),
+        "help": {
+            **_message(f"{sentence} For the reason and the remedy, run: jaxlint explain {name}"),
+            "markdown": _braces_doubled(registry.rule_page(name)),
+        },
     }
 
 
 def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, Any]:
+    text = _escaped(_within(finding.location) + prose.describe(finding))
+    # GitHub shows a related location only where the message links to it.
+    for number, related in enumerate(finding.related):
+        text += f"\n{_link(str(related.location), number)}: {_escaped(related.message)}"
     return {
         "ruleId": finding.rule,
         "ruleIndex": rule_index,
         "level": finding.severity,
-        "message": _message(_within(finding.location) + prose.describe(finding)),
+        "message": {"text": text},
         "locations": [_location(finding.location)],
         "relatedLocations": [
             {"id": i, **_location(r.location), "message": _message(_within(r.location) + r.message)}
@@ -74,9 +82,10 @@ def _result(finding: Finding, rule_index: int, fingerprint: str) -> dict[str, An
 def _notifications(report: Report) -> list[dict[str, Any]]:
     found = [{"level": "error", "message": _message(error)} for error in report.errors]
     found += [{"level": "warning", "message": _message(notice)} for notice in report.notices]
+    # The level "error" would mean that the whole run failed.
     return found + [
         {
-            "level": "error" if result.status == "error" else "note",
+            "level": "warning" if result.status == "error" else "note",
             "message": _message(f"{summary.HEADINGS[result.status]}: {result.reason}"),
             "locations": [{"physicalLocation": {"artifactLocation": _artifact(result.path)}}],
         }
@@ -90,28 +99,39 @@ def _within(place: Location) -> str:
 
 
 def _location(place: Location) -> dict[str, Any]:
+    if place.cell:  # A notebook's lines count within a cell, which SARIF cannot say.
+        place = Location(place.path, 1, 1, 1, 2)
     region = {
         "startLine": place.line,
         "startColumn": place.column,
         "endLine": place.end_line,
         "endColumn": place.end_column,
     }
-    # A notebook's lines count within a cell, which SARIF cannot say.
-    region = {"startLine": 1} if place.cell else region
     return {"physicalLocation": {"artifactLocation": _artifact(place.path), "region": region}}
 
 
 def _artifact(path: str) -> dict[str, str]:
-    if path.startswith("../"):  # A relative reference may not leave its base.
+    relative = checkout.relative(path)
+    if relative.startswith("../"):  # A relative reference may not leave its base.
         return {"uri": Path(os.path.abspath(path)).as_uri()}
-    return {"uri": quote(os.fsencode(path)), "uriBaseId": ROOT}
+    return {"uri": quote(os.fsencode(relative)), "uriBaseId": ROOT}
 
 
 def _message(text: str) -> dict[str, str]:
+    return {"text": _escaped(text)}
+
+
+def _escaped(text: str) -> str:
     """In a message, `[a](b)` is a link and `{0}` is a placeholder."""
-    if "](" in text:
-        text = text.replace("\\", "\\\\").replace("[", "\\[").replace("]", "\\]")
-    return {"text": _braces_doubled(text)}
+    return _braces_doubled(_brackets_escaped(text) if "](" in text else text)
+
+
+def _link(text: str, location: int) -> str:
+    return f"[{_braces_doubled(_brackets_escaped(text))}]({location})"
+
+
+def _brackets_escaped(text: str) -> str:
+    return re.sub(r"[\\\[\]]", r"\\\g<0>", text)
 
 
 def _braces_doubled(text: str) -> str:
