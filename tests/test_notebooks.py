@@ -61,10 +61,29 @@ def test_a_bad_cell_costs_only_what_depends_on_it(project):
         ("time = 1\ntimeit -n 5 f(x)", "time = 1\n0;          f(x)"),
         ("  x = 1\n  y = 2", "x = 1\ny = 2"),
         ("", ""),
+        ("pip install jax==0.10.2", "pass"),
+        ("cd /content", "pass"),
+        ("env += 1", "env += 1"),
+        ("cat @ w", "cat @ w"),
+        (">>> for i in r:\n...     f(i)", "for i in r:\n    f(i)"),
+        ("In [1]: x = 1\n   ...: y = 2", "x = 1\ny = 2"),
+        ('s = """\n>>> a\n"""', 's = """\n>>> a\n"""'),
+        ("%time for i in r: f(i)", "for       i in r: f(i)"),
+        ("%prun -s time f(x)\n%timeit f($x)", "0;            f(x)\npass"),
+        ("y = %time f(x)", "y =       f(x)"),
+        ("d['a'] = !ls\nx[0]?\n/f 1\n%env A=$a", "d['a'] = []\npass\npass\npass"),
+        ("%%timeit -n 3 x = g()\n  f(x)", "0;            x = g()\nf(x)"),
+        ("%%timeit -o\nf(x)", "\nf(x)"),
+        ("%%capture\n%%bash\necho a b", "\n\n"),
     ],
 )
 def test_magics(cell, python):
     assert read_notebook(notebook(cell).encode()).text == python + "\n"
+
+
+def test_an_error_is_not_blamed_on_a_line_that_only_looks_like_a_magic():
+    (cell,) = read_notebook(notebook("x = (a\n% b)\ny = = 1").encode()).cells
+    assert cell.problem.lineno == 3
 
 
 def test_the_slow_side_of_a_timing_comparison_is_left_alone(project):
