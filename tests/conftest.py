@@ -1,9 +1,14 @@
+import os
 import sys
 import textwrap
 
 import pytest
 
 from jaxlint.engine import Options, lint
+from jaxlint.runner.workers import Workers
+
+# The programs that tests run for real take far longer to compile than to run.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
 
 PREAMBLE = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
 
@@ -55,6 +60,12 @@ def project(tmp_path, monkeypatch):
     root.mkdir()
     monkeypatch.chdir(root)
     return Project(root)
+
+
+@pytest.fixture(scope="module")
+def workers():
+    with Workers() as workers:
+        yield workers
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,6 @@ import pytest
 
 from jaxlint.engine import Options, lint
 from jaxlint.errors import JaxlintError
-from jaxlint.runner.workers import Workers
 
 OLD = """
 def fit(w):
@@ -37,12 +36,6 @@ VERSION_1 = {
         }
     ],
 }
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Workers() as workers:
-        yield workers
 
 
 @pytest.fixture

@@ -12,16 +12,9 @@ from jaxlint import fixes
 from jaxlint.cli import fixing
 from jaxlint.engine import Options, lint
 from jaxlint.fixes import session
-from jaxlint.runner.workers import Workers
 
 SAFE = "relu = jax.jit(lambda x: jnp.maximum(x, np.zeros(x.shape)))\nrelu(jnp.ones((64, 64)))\n"
 UNSAFE = "slope = jax.grad(jnp.sin)\nfor step in range(30):\n    slope(1.0)\n"
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Workers() as workers:
-        yield workers
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -12,8 +11,8 @@ import pytest
 from jaxlint import registry
 from jaxlint.cli import main
 from jaxlint.config.reading import parse_settings
+from pages import CHECKOUT, blocks
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
 RAISING = """
 from jaxlint.rule import Rule
 RULE = Rule("raising", "It raises", check=lambda context: 1 / 0)
@@ -54,7 +53,7 @@ def with_rules(project, tmp_path):
 
 
 def test_the_documented_rule_runs_beside_one_that_raises(project, with_rules):
-    code = re.search(r"```python\n(.*?)```", (DOCS / "writing-a-rule.md").read_text(), re.DOTALL)[1]
+    code = blocks("docs/writing-a-rule.md", "python")[0]
     packages = {"large-sort": code, "raising": RAISING}
     project.configure('thresholds.large-sort = { bytes = "4KiB" }')
     project.script("jnp.sort(jnp.ones(1024))\njnp.sort(jnp.ones(8))")
@@ -79,4 +78,4 @@ def test_a_bad_offer_is_named(with_rules, packages, message):
 
 def test_the_table_of_rules_is_the_generated_one(capsys):
     assert main(["rules", "--markdown"]) == 0
-    assert capsys.readouterr().out in (DOCS / "rules.md").read_text(encoding="utf-8")
+    assert capsys.readouterr().out in (CHECKOUT / "docs/rules.md").read_text(encoding="utf-8")
