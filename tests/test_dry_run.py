@@ -158,6 +158,30 @@ opaque = jax.extend.core.Primitive("opaque")
 opaque.def_abstract_eval(lambda x, **_: x)
 opaque.bind(carry, parts=(jax.make_jaxpr(jnp.sin)(1.0), object()))
 """,
+    "threads_left_waiting_by_a_cut_loop": """
+import queue, threading, time
+batches, step, done = queue.Queue(maxsize=1), jax.jit(lambda x: x + 1), []
+producer = threading.Thread(target=lambda: [batches.put(np.ones(3)) for _ in range(100)])
+producer.start()
+for _ in range(100):
+    step(batches.get())
+producer.join()
+sleeper = threading.Thread(target=lambda: done.append(time.sleep(0.3)))
+sleeper.start()
+sleeper.join()
+require(done)
+""",
+    "many_fetched_arrays": """
+step = jax.jit(lambda x: x + 1)
+frames = jax.device_get([step(jnp.ones((2048, 1024))) for _ in range(4)]) * 1000
+require(np.stack([np.array(frame) for frame in frames]).nbytes > 2**34)
+require(np.array(frames).shape == (4000, 2048, 1024) and np.vstack(frames).shape[0] == 8_192_000)
+""",
+    "huge_shards": """
+sharding = jax.sharding.SingleDeviceSharding(jax.devices()[0])
+data = np.zeros((10**6, 10**6), np.float32)
+require(jax.make_array_from_callback(data.shape, sharding, data.__getitem__).shape == data.shape)
+""",
     "clean_exit": "jnp.ones(3)\nraise SystemExit(0)",
 }
 

@@ -1,6 +1,8 @@
-"""Random small programs, from fixed seeds, dry-run and run for real."""
+"""Small programs, some random from fixed seeds, dry-run and run for real."""
 
+import json
 import random
+import subprocess
 import sys
 
 import jax
@@ -48,6 +50,59 @@ STEPS = [
 ]
 SMOOTH = ["jnp.sin({a})", "jnp.exp({a})", "{a} * {b}", "{a} + {b}", "{a} / (2 + {b})", "3 * {a}"]
 SMOOTH += ["({a} + c) @ w", "jax.nn.relu({a})", "jax.checkpoint(jnp.tanh)({a})", "{a}.sum()"]
+
+# Expressions that use the interface of an array, each of which must give what it gives for real.
+USES = [
+    "[name for name in dir(jax.Array) if name[0] != '_' and name not in dir(x)]",
+    "np.array(x).flags.writeable, np.asarray(x).flags.writeable, np.from_dlpack(x).tolist()",
+    "jax.device_get({'key': key, 'x': x})",
+    "jax.device_get(big).view(np.uint8), np.divmod(jax.device_get(big), 2)",
+    "np.concatenate([jax.device_get(big)] * 2, None), np.stack([big, big], 1)",
+    "pickle.loads(pickle.dumps((jnp.asarray(1.5), key))), copy.deepcopy(split)",
+    "str(jnp.int32(7)), f'layer_{jnp.int32(7):02}', float(str(jnp.ones(())))",
+    "(y := x + 1).is_deleted(), y.delete(), y.is_deleted()",
+    "jax.jit(jnp.sin, donate_argnums=0)(y := x + 1), y.is_deleted()",
+    "jax.jit(jnp.sum, donate_argnums=0)(y := x + 1), y.is_deleted()",
+    "jax.grad(lambda n, v: v, allow_int=True)(jnp.int32(1), 1.0)",
+    "doubled.bind(x)",
+    "jax.device_put(x, split.format), jax.device_put(x, devices[1]).sum()",
+    "jnp.zeros_like(split), jnp.ones(4, device=rows), split > 0, jax.new_ref(split).sharding.spec",
+    "shards, split.on_device_size_in_bytes()",
+    "jax.make_array_from_callback(x.shape, rows, x.__getitem__)",
+    "jax.make_array_from_single_device_arrays(x.shape, rows, shards)",
+    "in_mesh(lambda: jax.device_put(x, jax.P('a', None, unreduced={'b'})))",
+    "in_mesh(lambda: jax.sharding.auto_axes(mesh_of, out_sharding=jax.P())(jnp.ones(4)))",
+    "isinstance(jax.jit(jnp.sin).lower(x).compile(), jax.stages.Compiled)",
+    "jax.jit(jnp.sin).trace(x).lower(lowering_platforms=('cpu',)).compile()(x)",
+    "jax.jit(lambda: jax.random.key_data(key)).lower().as_text()[:6]",
+    "jax.pmap(jnp.sin).lower(x).compile()(x)",
+]
+USER = f"""{PREAMBLE}import copy, json, pickle, jax.extend
+jax.config.update("jax_num_cpu_devices", 4)
+devices = jax.devices()
+rows = jax.NamedSharding(jax.sharding.Mesh(devices[::-1], "d"), jax.P("d"))
+x, big, key = jnp.ones((4, 2)), jnp.ones((2048, 1024)), jax.random.key(0)
+split = jax.device_put(x, rows)
+shards = [shard.data for shard in split.addressable_shards]
+doubled = jax.extend.core.Primitive("doubled")
+doubled.def_impl(lambda v: v * 2)
+def in_mesh(function):
+    with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"))):
+        return function()
+def mesh_of(v):
+    return jnp.ones(len(v.sharding.mesh.auto_axes))
+def describe(v):
+    if isinstance(v, jax.Array):
+        where = sorted(device.id for device in v.devices()), v.sharding.shard_shape(v.shape)
+        return f"{{jax.typeof(v)!r}} {{where}}"
+    return f"{{v.dtype}}{{v.shape}}" if isinstance(v, np.ndarray) else repr(v)
+def outcome(use):
+    try:
+        return [describe(leaf) for leaf in jax.tree.leaves(eval(use))]
+    except Exception as error:
+        return f"{{type(error).__name__}}: {{error}}"
+seen = [outcome(use) for use in {USES}]
+"""
 
 
 def statements(rng, names, steps, count, indent):
@@ -119,6 +174,10 @@ def runs(tmp_path_factory):
         (root / f"mixed{seed}.py").write_text(text + check)
         gradient = "jax.jit(jax.grad(f, (0, 1, 2)))" if seed % 2 else "jax.grad(f, (0, 1, 2))"
         (root / f"scan{seed}.py").write_text(f"{scan_program(seed)}{gradient}(*args)\n")
+    printed = subprocess.check_output([sys.executable, "-c", f"{USER}print(json.dumps(seen))"])
+    real["uses"] = json.loads(printed)
+    check = f"for got, real in zip(seen, {real['uses']}):\n    if got != real:\n"
+    (root / "uses.py").write_text(f"{USER}{check}        raise ValueError(got, real)\n")
     options = Options(python=sys.executable, select=["scan-residuals"], keep_records=True)
     return root, real, lint([root], options)
 
@@ -141,6 +200,12 @@ def test_residual_bytes_are_those_that_jax_saves(runs, seed):
     saved = sum(leaf.nbytes for leaf in kept.values() if leaf.shape[:1] == (LENGTH,))
     reported = [f.bytes for f in runs[2].findings if f.path.endswith(f"/scan{seed}.py")]
     assert sum(reported) == saved, scan_program(seed)
+
+
+def test_arrays_behave_as_in_a_real_run(runs):
+    root, real, report = runs
+    assert [outcome for outcome in real["uses"] if isinstance(outcome, str)] == []
+    assert report.records[str(root / "uses.py")].entries[0].stop is None
 
 
 def test_the_seeds_give_scans_that_save_different_amounts(runs):

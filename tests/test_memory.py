@@ -70,6 +70,12 @@ SCRIPTS = {
         for _ in range(3):
             states.append(jnp.sin(states[-1]))
     """,
+    "deleted": """
+        states = [jnp.ones(1 << 18)]
+        for _ in range(3):
+            states.append(jnp.sin(states[-1]))
+            states[-2].delete()
+    """,
     "eager_gradient": """
         def loss(x):
             return jnp.sin(jnp.sin(jnp.sin(x))).sum()
@@ -189,7 +195,7 @@ def test_a_closed_over_array_is_a_constant_and_is_copied_only_if_embedded(files)
     assert largest_buffer(section) == (GiB, "constant", 4)
 
 
-@pytest.mark.parametrize(("name", "arrays"), [("freed", 2), ("kept", 4)])
+@pytest.mark.parametrize(("name", "arrays"), [("freed", 2), ("kept", 4), ("deleted", 2)])
 def test_an_eager_array_counts_until_python_lets_go_of_it(files, name, arrays):
     assert files[name]["total"] == arrays * MiB
 

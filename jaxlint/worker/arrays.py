@@ -14,6 +14,7 @@ import numpy as np
 from . import internals, run_state
 from .hollow import made_up
 from .influence import Reading
+from .patches import Function
 
 if TYPE_CHECKING:
     from .values import Recipe
@@ -28,6 +29,7 @@ class ShapeOnlyArray(_Array):
 
     __array_priority__ = 100
     __hash__ = None  # type: ignore[assignment]
+    _is_deleted = False
 
     def __init__(
         self,
@@ -53,7 +55,8 @@ class ShapeOnlyArray(_Array):
     committed = _committed = property(lambda self: self.placement is not None)
     is_fully_addressable = True
     is_fully_replicated = property(lambda self: self.sharding.is_fully_replicated)
-    format = None
+    format = property(lambda self: internals.format_type()(None, self.sharding))
+    traceback = None
     _impl = property(lambda self: internals.key_implementation(self.dtype))
 
     @property
@@ -62,6 +65,9 @@ class ShapeOnlyArray(_Array):
             return self.placement
         return jax.sharding.SingleDeviceSharding(jax.devices()[0])
 
+    def place(self, sharding: Any) -> None:
+        self.aval, self.placement = internals.type_when_placed(self.aval, sharding), sharding
+
     @property
     def device(self) -> Any:
         return next(iter(self.devices())) if len(self.devices()) == 1 else self.sharding
@@ -69,15 +75,25 @@ class ShapeOnlyArray(_Array):
     def devices(self) -> Any:
         return self.sharding.device_set
 
+    def platform(self) -> str:
+        return "cpu"
+
     @property
     def addressable_shards(self) -> list[Any]:
-        piece = self.addressable_data(0)
-        return [jax.Shard(device, self.sharding, self.shape, piece) for device in self.devices()]
+        return [
+            jax.Shard(device, self.sharding, self.shape, self.addressable_data(index))
+            for index, device in enumerate(internals.devices_in_order(self.sharding))
+        ]
 
     global_shards = addressable_shards
 
-    def addressable_data(self, _index: int) -> ShapeOnlyArray:
-        return new_array(self.sharding.shard_shape(self.shape), self.dtype)
+    def addressable_data(self, index: int) -> ShapeOnlyArray:
+        if self.placement is None:
+            return self
+        shard = new_array(self.placement.shard_shape(self.shape), self.dtype)
+        device = internals.devices_in_order(self.placement)[index]
+        shard.place(jax.sharding.SingleDeviceSharding(device))
+        return shard
 
     def block_until_ready(self) -> ShapeOnlyArray:
         await_buffer(self, fetches=False)
@@ -87,16 +103,18 @@ class ShapeOnlyArray(_Array):
         """There is nothing to copy."""
 
     def delete(self) -> None:
-        """There is nothing to free."""
+        """It can still be used, so that the run goes on and a rule can report the use."""
+        self._is_deleted = True
+        run_state.current.on_delete(self.jaxlint_variable)
 
     def is_deleted(self) -> bool:
-        return False
+        return self._is_deleted
 
     def is_ready(self) -> bool:
         return True
 
     def on_device_size_in_bytes(self) -> int:
-        return int(self.nbytes)
+        return int(self.addressable_data(0).nbytes) * len(self.devices())
 
     def unsafe_buffer_pointer(self) -> int:
         return id(self)
@@ -113,18 +131,22 @@ class ShapeOnlyArray(_Array):
 
     def __reduce__(self) -> tuple[Any, ...]:
         await_buffer(self, fetches=True)
-        return new_array, (self.shape, self.dtype)
+        return new_array, (self.shape, self.dtype, self.weak_type)
 
     def __repr__(self) -> str:
         await_buffer(self, fetches=True)
         return f"Array(shape={self.shape}, dtype={self.dtype})"
 
     def __format__(self, specification: str) -> str:
-        # Printing is no reason to compute.
         if self.shape or _is_key(self):
             return repr(self)
         await_buffer(self, fetches=True)
-        return format(np.ones((), self.dtype).item(), specification)
+        # Printing is no reason to compute, but an integer may become part of a name.
+        value = run_state.current.guesses.peek(self) if self.dtype.kind in "iu" else None
+        return format((np.ones((), self.dtype) if value is None else value).item(), specification)
+
+    def __str__(self) -> str:
+        return format(self)
 
     def __bool__(self) -> bool:
         if self.size != 1:
@@ -146,7 +168,13 @@ class ShapeOnlyArray(_Array):
         return complex(self._read_scalar(Reading.NUMBER))
 
     def __array__(self, dtype: Any = None, context: Any = None, copy: Any = None) -> Any:
-        return self._read(Reading.ARRAY).astype(dtype or self.dtype, copy=False)
+        return self._read(Reading.ARRAY).astype(dtype or self.dtype, copy=bool(copy))
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return np.array(self._read(Reading.ARRAY)).__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return np.empty(0).__dlpack_device__()
 
     def _item(self, *index: Any) -> Any:
         return self._read(self._number_reading()).item(*index)
@@ -158,7 +186,7 @@ class ShapeOnlyArray(_Array):
         return self._read(Reading.ARRAY).tobytes(order)
 
     def _number_reading(self) -> Reading:
-        return Reading.INTEGER if self.dtype.kind in "iu" else Reading.NUMBER
+        return Reading.INTEGER if jnp.issubdtype(self.dtype, np.integer) else Reading.NUMBER
 
     def _read_scalar(self, reading: Reading) -> Any:
         if self.shape:
@@ -198,22 +226,41 @@ def await_buffer(array: ShapeOnlyArray, fetches: bool) -> None:
     current.observers.timing.wait(array.jaxlint_variable, fetches)
 
 
-def new_array(shape: Any, dtype: Any) -> ShapeOnlyArray:
+def new_array(shape: Any, dtype: Any, weak_type: bool = False) -> ShapeOnlyArray:
     """An array whose values nobody knows."""
     narrowed = jax.dtypes.canonicalize_dtype(dtype, allow_extended_dtype=True)
-    return array_of_type(internals.typeof(jax.ShapeDtypeStruct(shape, narrowed)))
+    return array_of_type(
+        internals.typeof(jax.ShapeDtypeStruct(shape, narrowed, weak_type=weak_type))
+    )
 
 
 def array_of_type(aval: Any) -> ShapeOnlyArray:
     return ShapeOnlyArray(aval, run_state.current.recorder.new_variable(aval))
 
 
+def install() -> None:
+    _register()
+    internals.wrap_fetch(_fetch)
+
+
 @functools.cache
-def register() -> None:
+def _register() -> None:
     internals.register_array_type(
-        ShapeOnlyArray, lambda array: np.asarray(made_up(array.shape, array.dtype))
+        ShapeOnlyArray, lambda aval: np.asarray(made_up(aval.shape, aval.dtype))
     )
     setattr(ShapeOnlyArray, "item", ShapeOnlyArray._item)  # noqa: B010
+
+
+def _fetch(fetch: Function) -> Function:
+    """`device_get` gives keys back as keys."""
+
+    def fetched(value: Any) -> Any:
+        if isinstance(value, ShapeOnlyArray) and _is_key(value):
+            await_buffer(value, fetches=True)
+            return value
+        return fetch(value)
+
+    return fetched
 
 
 def _is_key(array: ShapeOnlyArray) -> bool:

@@ -18,7 +18,7 @@ from typing import NoReturn
 
 from ..limits import DEEPEST_NESTING
 from ..record import Job, Outcome, encode
-from . import confinement, sleeping
+from . import confinement, waiting
 from .confinement import overlay, refusals
 from .dry_run import DryRun
 from .reads import Reads
@@ -76,7 +76,7 @@ def run_child(job: Job, folder: str, dry: bool) -> NoReturn:
             )
 
         signal.signal(signal.SIGXCPU, out_of_time)
-        sleeping.shorten(run.interrupt)
+        waiting.shorten(run.interrupt)
         gc.set_threshold(50_000, 20, 20)  # Tracing makes many objects, and few die young.
         gc.enable()
         outcome = run.run()

@@ -10,7 +10,7 @@ import numpy as np
 from ..record import Frame, Guess
 from . import internals
 from .arrays import ShapeOnlyArray
-from .hollow import is_large, made_up
+from .hollow import made_up
 from .influence import Influence, Reading, influence_of
 from .project import live_frames, outside_caller, position
 from .recorder import Recorder
@@ -20,6 +20,8 @@ from .values import Values
 IDLE_BUDGET = 4
 CHECKING_BUDGET = 32
 STEERING_BUDGET = 2000
+# A script may keep a thousand fetched arrays, so only those below this size are filled in.
+SMALLEST_LEFT_HOLLOW = 1 << 20
 
 
 class Guesses:
@@ -47,11 +49,15 @@ class Guesses:
         self._note(influence, caller)
         if reading is not Reading.TRUTH:
             value = made_up(array.shape, array.dtype)
-            return value if is_large(array.shape, array.dtype) else np.array(value)
+            return value if array.nbytes >= SMALLEST_LEFT_HOLLOW else np.array(value)
         asker = next(f for f in live_frames(caller) if not _is_jax(f))
         branch = f"{asker.f_code.co_filename}:{asker.f_lineno}"
         self._last_branch = (branch, len(self._recorder.programs))
         return np.full(array.shape, influence.quiet_truth != (branch in self._flipped))
+
+    def peek(self, array: ShapeOnlyArray) -> Any | None:
+        """The true value, if it costs next to nothing."""
+        return self._values.compute(array, IDLE_BUDGET)
 
     def account_for(self, reading: Reading) -> None:
         """Python is being given a number from a hollow array."""

@@ -25,8 +25,8 @@ class HollowArray(np.ndarray[Any, Any]):
         if (out := kwargs.pop("out", None)) and isinstance(out[0], HollowArray):
             out[0].is_uniform = False
             return out[0]
-        operands = [np.asarray(x) for x in inputs]
-        shape = _result_shape(ufunc, method, [x.shape for x in operands], kwargs)
+        operands: list[Any] = [x if np.isscalar(x) else np.asarray(x) for x in inputs]
+        shape = _result_shape(ufunc, method, [np.shape(x) for x in operands], kwargs)
         if shape is None or out or kwargs.get("where", True) is not True:
             return getattr(ufunc, method)(*operands, **kwargs, **({"out": out} if out else {}))
         samples = [x if np.isscalar(x) else _first(x) for x in inputs]
@@ -43,14 +43,8 @@ class HollowArray(np.ndarray[Any, Any]):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function.__name__ in _SIZED_BY_VALUES and not (function is np.where and args[1:]):
             run_state.current.guesses.distrust_what_follows()
-        if function in (np.concatenate, np.stack) and set(kwargs) <= {"axis"}:
-            parts = [np.asarray(part) for part in args[0]]
-            axis = kwargs.get("axis", args[1] if len(args) > 1 else 0)
-            if function is np.stack:
-                parts = [np.expand_dims(part, axis) for part in parts]
-            shape = list(parts[0].shape)
-            shape[axis] = sum(part.shape[axis] for part in parts)
-            return repeat(np.concatenate([_first(part) for part in parts]).flat[0], shape)
+        if function is np.concatenate and kwargs.get("out") is None:  # `stack` comes here too.
+            return _concatenated(*args, **kwargs)
         return super().__array_function__(function, types, args, kwargs)
 
     def __getitem__(self, index: Any) -> Any:
@@ -74,6 +68,12 @@ class HollowArray(np.ndarray[Any, Any]):
 
     def copy(self, order: Any = "C") -> Any:
         return self.astype(self.dtype)
+
+    def view(self, *args: Any, **kwargs: Any) -> Any:
+        try:
+            return super().view(*args, **kwargs)
+        except ValueError:  # Elements of another size need real strides.
+            return np.array(self).view(*args, **kwargs)
 
 
 def is_large(shape: Sequence[int], dtype: Any) -> bool:
@@ -112,6 +112,16 @@ def is_uniform(array: Any) -> bool:
 def _first(array: Any) -> Any:
     plain = np.asarray(array)
     return np.array(plain[(slice(0, 1),) * plain.ndim])
+
+
+def _concatenated(arrays: Any, axis: int | None = 0, **options: Any) -> Any:
+    parts = [np.asarray(part) for part in arrays]
+    element = np.concatenate([_first(part) for part in parts], axis, **options).flat[0]
+    if axis is None:
+        return repeat(element, [sum(part.size for part in parts)])
+    shape = list(parts[0].shape)
+    shape[axis] = sum(part.shape[axis] for part in parts)
+    return repeat(element, shape)
 
 
 def _result_shape(

@@ -14,8 +14,8 @@ import jax
 import numpy as np
 
 from . import internals, run_state, transformations
-from .arrays import ShapeOnlyArray, await_buffer
-from .hollow import SMALLEST_HOLLOW, HollowArray, is_large, is_uniform, made_up, repeat
+from .arrays import ShapeOnlyArray
+from .hollow import HollowArray, is_large, is_uniform, made_up, repeat
 from .standins import files
 from .stubs import module_view
 
@@ -113,8 +113,8 @@ def _fill(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def fill(shape: Any, *args: Any, **kwargs: Any) -> Any:
         sizes = _as_shape(shape)
-        is_scalar = all(np.ndim(x) == 0 for x in (*args[:1], kwargs.get("fill_value", 0)))
-        if is_large(sizes, np.complex128) and is_scalar:
+        value = args[0] if args and function is np.full else kwargs.get("fill_value", 0)
+        if is_large(sizes, np.complex128) and np.ndim(value) == 0:
             element = function((), *args, **kwargs)
             if is_large(sizes, element.dtype) and element.dtype.kind != "O":
                 result = repeat(element, sizes)
@@ -143,16 +143,27 @@ def _fill_like(name: str) -> Callable[..., Any]:
 def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def convert(*args: Any, **kwargs: Any) -> Any:
-        source = args[0] if args else None
-        dtype = args[1] if len(args) > 1 else kwargs.get("dtype")
-        if isinstance(source, ShapeOnlyArray) and source.nbytes >= SMALLEST_HOLLOW:
-            await_buffer(source, fetches=True)
-            return made_up(source.shape, dtype or source.dtype)
-        if isinstance(source, HollowArray) and "ndmin" not in kwargs:
+        if not args or "ndmin" in kwargs:
+            return function(*args, **kwargs)
+        source, dtype = _on_host(args[0]), args[1] if len(args) > 1 else kwargs.get("dtype")
+        if isinstance(source, HollowArray):
             return source.astype(dtype or source.dtype)
-        return function(*args, **kwargs)
+        return function(source, *args[1:], **kwargs)
 
     return convert
+
+
+def _on_host(source: Any) -> Any:
+    """What NumPy is about to convert, kept hollow where NumPy would fill it in."""
+    if isinstance(source, ShapeOnlyArray):
+        return source.__array__()
+    if isinstance(source, list | tuple) and source and all(map(_may_be_hollow, source)):
+        return np.stack(list(map(_on_host, source)))
+    return source
+
+
+def _may_be_hollow(value: Any) -> bool:
+    return isinstance(value, ShapeOnlyArray | HollowArray) and value.ndim > 0
 
 
 def _load(*args: Any, **kwargs: Any) -> Any:

@@ -7,6 +7,7 @@ import weakref
 from typing import Any
 
 from ..record import Lifetimes
+from . import run_state
 from .arrays import ShapeOnlyArray
 from .recorder import Recorder
 from .run_state import Dispatch
@@ -23,6 +24,7 @@ class LifetimeWatcher:
         self._watched: dict[int, weakref.ref[Any]] = {}
         self._owners: dict[int, ShapeOnlyArray] = {}
         recorder.observations.append(Lifetimes(0, self._freed, self._sizes))
+        run_state.current.on_delete = self._free
 
     def notice(self, dispatch: Dispatch) -> None:
         args, results = dispatch.args, dispatch.results
@@ -34,9 +36,6 @@ class LifetimeWatcher:
                     self._owners[moved.jaxlint_variable] = source
         for array in filter(_is_array, (*args, *results)):
             self._watch(array)
-        for array, donated in zip(args, dispatch.params.get("donated_invars", ()), strict=False):
-            if donated and _is_array(array) and any(r.aval == array.aval for r in results):
-                self._free(array.jaxlint_variable)
         for result in filter(_is_array, results[:1]):
             if result.recipe:  # It keeps its operands in order to compute, as no real array does.
                 recipe = result.recipe[0]

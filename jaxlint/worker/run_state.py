@@ -42,6 +42,8 @@ class RunState:
     # True while tests run for real, and are only watched.
     computes: bool = False
     listeners: list[Callable[[Dispatch], None]] = field(default_factory=list)
+    # Given the variable of each array that is deleted or donated.
+    on_delete: Callable[[int], None] = lambda _: None
 
 
 current: RunState

@@ -3,4 +3,5 @@
 from .access import *
 from .execution import *
 from .jaxprs import *
+from .sharding import *
 from .watching import *

@@ -12,6 +12,7 @@ from typing import Any
 import jax
 
 from .. import patches
+from ..patches import Wrapper
 from .access import first_present, private
 
 JIT_CALLERS = ("_run_python_pjit", "_python_pjit_helper")
@@ -26,15 +27,21 @@ class _Thread(threading.local):
 _thread = _Thread()
 
 
-def register_array_type(array_type: type, to_numpy: Callable[[Any], Any]) -> None:
-    """Make JAX accept instances, which have an `aval`, as device arrays."""
+def register_array_type(array_type: type, constant_for: Callable[[Any], Any]) -> None:
+    """Make JAX accept instances, which have an `aval`, as device arrays.
+
+    `constant_for` gives the NumPy array of a type, to embed in a program that is lowered.
+    """
     private("numpy.array_methods")._set_array_base_attributes(array_type)
     private("core").pytype_aval_mappings[array_type] = lambda array: array.aval
     register_conversion(array_type, lambda array: array)
     lowering = private("interpreters.mlir")
-    lowering.register_constant_handler(
-        array_type, lambda array, aval=None: lowering.ir_constant(canonicalize(to_numpy(array)))
-    )
+
+    def embed(array: Any, aval: Any = None) -> Any:
+        stored = private("core").physical_aval(array.aval)  # A key is stored as integers.
+        return lowering.ir_constant(canonicalize(constant_for(stored)))
+
+    lowering.register_constant_handler(array_type, embed)
 
 
 def register_conversion(value_type: type, convert: Callable[[Any], Any]) -> None:
@@ -63,7 +70,7 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
     execute, is_clean = core.EvalTrace.process_primitive, core.trace_state_clean
 
     def process_primitive(trace: Any, primitive: Any, args: Any, params: Any, /) -> Any:
-        if _thread.executing:
+        if _thread.executing or not _has_type_rule(primitive):
             return execute(trace, primitive, args, params)
         # A tracer that has escaped fails as it would for real.
         core.check_eval_args(map(core.full_lower, args))
@@ -79,6 +86,34 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
     patches.assign(jit_primitive(), "name", "jit")  # It was once "pjit".
     patches.assign(core.EvalTrace, "process_primitive", process_primitive)
     patches.assign(core, "trace_state_clean", trace_state_clean)
+    if hasattr(private("dispatch").device_put_p, "to_lojax"):
+        patches.wrap(private("dispatch").device_put_p, "to_lojax", _resharding_first)
+
+
+def _has_type_rule(primitive: Any) -> bool:
+    """A primitive that only has an implementation works eagerly, by running that."""
+    rule = getattr(primitive.abstract_eval, "__func__", None)
+    return rule is not private("core").Primitive.abstract_eval or primitive.name == "stage"
+
+
+def _resharding_first(lower: Callable[..., Any]) -> Callable[..., Any]:
+    """An eager `device_put` reshards to make an array unreduced. Its primitive cannot."""
+
+    def lowered(*arrays: Any, devices: Sequence[Any], **params: Any) -> Any:
+        ready = [
+            jax.reshard(array, to)
+            if isinstance(to, jax.NamedSharding) and to.spec.unreduced
+            else array
+            for array, to in zip(arrays, devices, strict=True)
+        ]
+        return lower(*ready, devices=devices, **params)
+
+    return lowered
+
+
+def wrap_fetch(wrapper: Wrapper) -> None:
+    """What `device_get` does to each leaf."""
+    patches.wrap(private("api"), "_device_get", wrapper)
 
 
 @contextlib.contextmanager
@@ -123,18 +158,6 @@ def referent_type(aval: Any) -> Any | None:
 def new_reference(aval: Any, buffer: Any) -> Any:
     core = private("core")
     return core.Ref(aval, core.ArrayRefImpl(aval, buffer))
-
-
-def requested_shardings(primitive: Any, params: dict[str, Any]) -> Sequence[Any]:
-    """Where a primitive was told to put each result, if it was."""
-    if primitive.name == "sharding_constraint":
-        return [params["sharding"]]
-    return params.get("devices" if primitive.name == "device_put" else "out_shardings") or ()
-
-
-def concrete_mesh() -> Any | None:
-    mesh = private("mesh").get_concrete_mesh()
-    return None if mesh is None or mesh.empty else mesh
 
 
 def key_implementation(dtype: Any) -> Any:

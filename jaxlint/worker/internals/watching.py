@@ -87,6 +87,11 @@ def wrap_lowering(wrapper: Wrapper) -> None:
     patches.wrap(jax.stages.Traced, "lower", wrapper)
 
 
+def lowering_of(lowered: Any) -> Any:
+    """The module inside a `Lowered`, which `pmap` takes out and wraps anew."""
+    return lowered._lowering
+
+
 def wrap_compilation(note: Callable[[str, Any], None]) -> None:
     """Give `note` the name and jaxpr of each program that is about to be compiled."""
 
