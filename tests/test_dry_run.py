@@ -190,6 +190,7 @@ STOPPED = {
     "true_assertion": ("assert jnp.ones(3).ndim == 4", "partial", "line 4: AssertionError"),
     "stub_as_array": ("import absent\njnp.asarray(absent.load())", "source-only", "`absent.load`"),
     "stub_as_size": ("import absent\nnp.zeros(absent.n)", "source-only", "`absent.n`"),
+    "stub_as_image": ("import absent\nabsent.f().__array_interface__", "source-only", "`absent.f`"),
     "absent_framework": ("import jraph\njraph.batch()", "source-only", "`jraph` is not installed"),
     "absent_launcher": ("import absent\nabsent.run(jnp.ones)", "source-only", "installed: absent"),
     "swallowed_main": (

@@ -21,7 +21,6 @@ from ..record import (
     ArrayType,
     Body,
     Call,
-    Constant,
     CutLists,
     Entry,
     Equation,
@@ -33,6 +32,7 @@ from ..record import (
     Site,
 )
 from . import internals
+from .bodies import BodyReader, is_made
 from .host_origins import HostOrigins
 from .parameters import bounds_of, plain_params
 from .project import Project, live_frames
@@ -62,7 +62,6 @@ class Recorder:
         self.project = project
         self.entries: list[Entry] = []
         self.events: list[Equation] = []
-        self.bodies: list[Body] = []
         self.calls: list[Call] = []
         self.guesses: list[Guess] = []
         self.observations: list[Observation] = []
@@ -78,10 +77,12 @@ class Recorder:
         self._arguments: set[int] = set()
         self._type_of_aval: dict[Any, int] = {}
         self._site_of_traceback: dict[tuple[Any, bool], int] = {}
-        # Holds each jaxpr, so that its id is never given to another.
-        self._body_of_jaxpr: dict[int, tuple[int, Any]] = {}
-        self._fingerprints: list[int] = []
+        self._reader = BodyReader(self)
         self._lock = threading.RLock()
+
+    @property
+    def bodies(self) -> list[Body]:
+        return self._reader.bodies
 
     def finish(self) -> Record:
         types, bounds = tuple(self._variable_types), tuple(self._bounds)
@@ -112,8 +113,8 @@ class Recorder:
 
     def start_afresh(self) -> None:
         """Begin another record. Calls and sites stay, since cached jaxprs refer to them."""
-        self.entries, self.events, self.bodies, self.guesses = [], [], [], []
-        self._body_of_jaxpr, self._fingerprints, self.observations = {}, [], []
+        self.entries, self.events, self.guesses, self.observations = [], [], [], []
+        self._reader = BodyReader(self)
 
     @contextlib.contextmanager
     def discarding(self) -> Iterator[None]:
@@ -154,12 +155,12 @@ class Recorder:
                 inputs=tuple([self.variable_of(value) for value in inputs]),
                 outputs=tuple([self.new_variable(aval) for aval in result_types]),
                 site=0,
-                bodies=tuple([self.body(jaxpr) for jaxpr in jaxprs]),
+                bodies=tuple([self._reader.read(jaxpr) for jaxpr in jaxprs]),
                 params=plain_params(name, params or {}, self.policies),
             )
-            self._add_source(event, internals.current_source_info(), inside_jaxpr=False)
+            self.add_source(event, internals.current_source_info(), inside_jaxpr=False)
             types = [self._variable_types[v] for v in event.inputs + event.outputs]
-            bodies = [self._fingerprints[body] for body in event.bodies]
+            bodies = [self._reader.fingerprints[body] for body in event.bodies]
             self.programs.add((name, event.site, *types, *bodies))
             self.events.append(event)
             if name == "jit" and not self.bodies[event.bodies[0]].defined_by_jax:
@@ -172,7 +173,9 @@ class Recorder:
         inputs = tuple(map(self.new_variable, jaxpr.in_avals))
         outputs = tuple(map(self.new_variable, jaxpr.out_avals))
         nowhere = self._sites.add(Site(()))
-        self.events.append(Equation("target", inputs, outputs, nowhere, bodies=(self.body(jaxpr),)))
+        self.events.append(
+            Equation("target", inputs, outputs, nowhere, bodies=(self._reader.read(jaxpr),))
+        )
         self.host_origins.end_of_trace()
 
     def note_read(self, array: Any) -> None:
@@ -188,14 +191,14 @@ class Recorder:
             counts = collections.Counter(map(id, items))
             padding = {id(item): item for item in items if counts[id(item)] > 1}
             leaves = jax.tree.leaves(list(padding.values()))
-            repeated.update(leaf.jaxlint_variable for leaf in leaves if _is_made(leaf))
+            repeated.update(leaf.jaxlint_variable for leaf in leaves if is_made(leaf))
         if lists:
             longest, variables = max(map(len, lists)), tuple(sorted(repeated))
             self.observations.append(CutLists(len(self.events), longest, variables))
 
     def new_variable(self, aval: Any) -> int:
         with self._lock:
-            self._variable_types.append(self._type(aval))
+            self._variable_types.append(self.type_of(aval))
             return len(self._variable_types) - 1
 
     def variable_of(self, value: Any) -> int:
@@ -207,90 +210,7 @@ class Recorder:
             self._bounds.append((variable, *bounds))
         return variable
 
-    def body(self, jaxpr: Any) -> int:
-        if id(jaxpr) not in self._body_of_jaxpr:
-            body = self._read_jaxpr(jaxpr)
-            self.bodies.append(body)
-            self._fingerprints.append(self._fingerprint(body))
-            self._body_of_jaxpr[id(jaxpr)] = (len(self.bodies) - 1, jaxpr)
-        return self._body_of_jaxpr[id(jaxpr)][0]
-
-    def _fingerprint(self, body: Body) -> int:
-        """The same for two traces of the same code on the same types."""
-        steps = [
-            (equation.primitive, equation.site, *[self._fingerprints[b] for b in equation.bodies])
-            for equation in body.equations
-        ]
-        return hash((body.types, *steps))
-
-    def _read_jaxpr(self, closed: Any) -> Body:
-        jaxpr, values = internals.open_jaxpr(closed)
-        numbers: dict[Any, int] = {}
-        types: list[int] = []
-        constants: list[Constant] = []
-        held: dict[int, Any] = {}
-
-        def number(atom: Any) -> int:
-            literal = internals.is_literal(atom)
-            key = id(atom) if literal else atom
-            if key not in numbers:
-                numbers[key] = len(types)
-                types.append(self._type(atom.aval))
-                if literal:
-                    held[numbers[key]] = atom.val
-                    if atom.aval.shape:
-                        constants.append(self._constant(numbers[key], atom.val))
-            return numbers[key]
-
-        for variable, value in zip(jaxpr.constvars, values, strict=False):
-            constants.append(self._constant(number(variable), value))
-            held[number(variable)] = value
-        # Where a jaxpr holds no values for its constants, they are its first operands.
-        inputs = tuple(map(number, [*jaxpr.constvars[len(values) :], *jaxpr.invars]))
-        equations = []
-        for eqn in jaxpr.eqns:
-            name = eqn.primitive.name
-            equation = Equation(
-                name,
-                inputs=tuple(map(number, eqn.invars)),
-                outputs=tuple(map(number, eqn.outvars)),
-                site=0,
-                bodies=tuple(map(self.body, internals.sub_jaxprs(eqn.primitive, eqn.params))),
-                params=plain_params(name, eqn.params, self.policies),
-                effectful=bool(eqn.effects),
-            )
-            self._add_source(equation, eqn.source_info, inside_jaxpr=True)
-            equations.append(equation)
-        outputs = tuple(map(number, jaxpr.outvars))
-        name, file = internals.definition_of(jaxpr)
-        # JAX compiles an eager primitive alone, under its name and perhaps the user's traceback.
-        is_primitive = [(e.primitive, e.bodies) for e in equations] == [(name, ())]
-        wraps_users = not is_primitive and any(map(self._is_users, equations))
-        by_jax = file.startswith(internals.JAX_FOLDER) and not wraps_users
-        return Body(
-            name,
-            tuple(types),
-            inputs,
-            outputs,
-            tuple(constants),
-            tuple(equations),
-            by_jax,
-            bounds=tuple([(v, *found) for v, x in held.items() if (found := bounds_of(x))]),
-            captured=tuple([(v, x.jaxlint_variable) for v, x in held.items() if _is_made(x)]),
-            parameters=() if by_jax else internals.parameter_names(jaxpr, len(inputs)),
-        )
-
-    def _is_users(self, equation: Equation) -> bool:
-        nested = (inner for body in equation.bodies for inner in self.bodies[body].equations)
-        return bool(self._sites.items[equation.site].frames) or any(map(self._is_users, nested))
-
-    def _constant(self, variable: int, value: Any) -> Constant:
-        value = internals.host_value(value)
-        if not isinstance(value, np.ndarray):
-            return Constant(variable, id(value), False, getattr(value, "jaxlint_site", None))
-        return Constant(variable, id(value), True, *self.host_origins.find(value))
-
-    def _add_source(self, equation: Equation, source_info: Any, inside_jaxpr: bool) -> None:
+    def add_source(self, equation: Equation, source_info: Any, inside_jaxpr: bool) -> None:
         key = (source_info.traceback, inside_jaxpr)
         if key not in self._site_of_traceback:
             stack = internals.stack_of(source_info.traceback) if source_info.traceback else iter(())
@@ -304,15 +224,10 @@ class Recorder:
             equation.transposes = scopes.count("transpose")
             equation.recomputed = "rematted_computation" in scopes
 
-    def _type(self, aval: Any) -> int:
+    def type_of(self, aval: Any) -> int:
         if aval not in self._type_of_aval:
             self._type_of_aval[aval] = self._types.add(array_type(aval))
         return self._type_of_aval[aval]
-
-
-def _is_made(value: Any) -> bool:
-    """Whether this is one of the dry run's arrays. A stub would claim to have any attribute."""
-    return isinstance(value, jax.Array) and hasattr(value, "jaxlint_variable")
 
 
 def array_type(array: Any) -> ArrayType:

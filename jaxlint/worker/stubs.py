@@ -32,7 +32,7 @@ class Stub:
         self._stub_name, self._is_result = name, is_result
 
     def __getattr__(self, attribute: str) -> Any:
-        if attribute in ("shape", "dtype", "__jax_array__"):
+        if attribute in ("shape", "dtype", "__jax_array__", "__array_interface__"):
             self._refuse()
         if attribute.startswith("_") and attribute != "__version__":
             raise AttributeError(attribute)

@@ -106,11 +106,11 @@ class Overlay:
         return original(self._for_reading(path), *args, **kwargs)
 
     def open(self, original: Any, path: Any, mode: str = "r", *args: Any, **kwargs: Any) -> Any:
-        if set(mode) & set("wax+") and "opener" not in kwargs:
-            return original(self._for_writing(path, "w" not in mode), mode, *args, **kwargs)
         if "opener" in kwargs:  # The opener is the caller's code, and goes through `os.open`.
             self._thread.busy = False
             return original(path, mode, *args, **kwargs)
+        if set(mode) & set("wax+"):
+            return original(self._for_writing(path, "w" not in mode), mode, *args, **kwargs)
         return original(self._for_reading(path), mode, *args, **kwargs)
 
     def open_descriptor(self, original: Any, path: Any, flags: int, *args: Any, **kw: Any) -> Any:

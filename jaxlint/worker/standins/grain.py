@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from .tensors import Repeated, batch_sizes, map_tree, stacked, unchanged
+from .pipelines import Pipeline
+from .tensors import map_tree, stacked, unchanged
 
 
 class Map:
@@ -40,11 +40,7 @@ class IndexSampler:
     seed: int | None = None
 
 
-class MapDataset:
-    def __init__(self, make: Callable[[bool], Any], count: int | None) -> None:
-        """`make` is told whether the last element is wanted."""
-        self._make, self._count = functools.cache(make), count
-
+class MapDataset(Pipeline):
     @staticmethod
     def source(source: Any) -> MapDataset:
         return MapDataset(lambda _: source[0], len(source))
@@ -55,24 +51,21 @@ class MapDataset:
 
     def map(self, transform: Any, *extra: Any) -> MapDataset:
         function = getattr(transform, "map", None) or getattr(transform, "random_map", transform)
-        return MapDataset(lambda last: function(self._element(last), *extra), self._count)
+        return self._mapped(lambda element: function(element, *extra))
 
     def random_map(self, transform: Any, seed: Any = None) -> MapDataset:
         return self.map(transform, np.random.default_rng(0))
 
     def batch(self, batch_size: int, drop_remainder: bool = False, batch_fn: Any = None) -> Any:
-        count, last_size = batch_sizes(self._count, batch_size, drop_remainder)
-
-        def make(last: bool) -> Any:
-            size, element = last_size if last or count == 1 else batch_size, self._element(False)
+        def collate(element: Any, size: int) -> Any:
             if batch_fn:
                 return batch_fn([element] * size)
             return map_tree(lambda leaf: stacked(leaf, size), element)
 
-        return MapDataset(make, count)
+        return self._batched(batch_size, drop_remainder, collate)
 
     def repeat(self, num_epochs: int | None = None, **_options: Any) -> MapDataset:
-        return MapDataset(self._make, num_epochs and self._count and num_epochs * self._count)
+        return self._repeated(num_epochs)
 
     def apply(self, transformations: Any) -> MapDataset:
         dataset = self
@@ -96,12 +89,6 @@ class MapDataset:
         return self._element(index + 1 == self._count)
 
     slice = __getitem__
-
-    def __iter__(self) -> Repeated[Any]:
-        return Repeated(self.__getitem__, self._count)
-
-    def _element(self, last: bool) -> Any:
-        return map_tree(unchanged, self._make(last))  # A transform may change a dictionary.
 
 
 def _data_loader(data_source: Any, sampler: Any, operations: Any = (), **_options: Any) -> Any:

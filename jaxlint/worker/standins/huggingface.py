@@ -15,7 +15,8 @@ import numpy as np
 from ..stubs import Stub
 from .catalogue import PublicData, known
 from .pictures import Picture
-from .tensors import Repeated, batch_sizes, plain, stacked, unchanged
+from .pipelines import Repeated, batch_sizes
+from .tensors import plain, stacked, unchanged
 from .torch import Tensor
 
 Row = dict[str, Any]

@@ -4,14 +4,11 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
-from .. import run_state
 from ..hollow import made_up
-
-_Item = TypeVar("_Item")
 
 
 class HostTensor:
@@ -31,7 +28,7 @@ class HostTensor:
         return self.array
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self.array if dtype is None else self.array.astype(dtype)
+        return self.array.astype(dtype or self.dtype) if dtype or copy else self.array
 
     def __len__(self) -> int:
         return len(self.array)
@@ -73,29 +70,6 @@ for _function in (int, float, bool, operator.index):
 setattr(HostTensor, "__neg__", lambda self: self * -1)  # noqa: B010
 
 
-class Repeated(Generic[_Item]):
-    """An iterator that knows how many items are left, so that a loop over it can be cut."""
-
-    def __init__(self, make: Callable[[int], _Item], count: int | None) -> None:
-        """`make` is given the position. A count of None is endless."""
-        self._make, self._count, self._position = make, count, 0
-
-    def __iter__(self) -> Repeated[_Item]:
-        return self
-
-    def __next__(self) -> _Item:
-        if self._position == self._count:
-            raise StopIteration
-        self._position += 1
-        run_state.current.loops.work += self._count is None
-        return self._make(self._position - 1)
-
-    next = get_next = __next__
-
-    def __length_hint__(self) -> Any:
-        return NotImplemented if self._count is None else self._count - self._position
-
-
 def unwrap(value: Any) -> Any:
     return value.array if isinstance(value, HostTensor) else value
 
@@ -126,14 +100,6 @@ def stacked(element: Any, count: int) -> Any:
     if array.dtype.kind in "OSU":
         return np.broadcast_to(array, (count, *array.shape))
     return made_up((count, *array.shape), array.dtype)
-
-
-def batch_sizes(count: int | None, size: int, drop_remainder: bool) -> tuple[int | None, int]:
-    """The number of batches, and the size of the last."""
-    if count is None:
-        return None, size
-    whole, rest = divmod(count, size)
-    return (whole + 1, rest) if rest and not drop_remainder else (whole, size)
 
 
 def resized(image: Any, size: Sequence[int], first_axis: int, dtype: Any = None) -> Any:

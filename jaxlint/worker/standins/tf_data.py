@@ -1,27 +1,21 @@
-"""`tf.data`: a data set is one element and a count."""
+"""`tf.data`."""
 
 from __future__ import annotations
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from ..hollow import made_up
-from .tensors import Repeated, batch_sizes, leaves, map_tree, plain, stacked, unchanged
+from .pipelines import Pipeline
+from .tensors import leaves, map_tree, plain, stacked, unchanged
 from .tf_ops import Tensor, constant
 
 INFINITE_CARDINALITY = -1
 
 
-class Dataset:
-    """Every element is like the first, but for the last, which may be a smaller batch."""
-
-    def __init__(self, make: Callable[[bool], Any], count: int | None) -> None:
-        """`make` is told whether the last element is wanted. It runs only if one is."""
-        self._make, self._count = functools.cache(make), count
-
+class Dataset(Pipeline):
     @staticmethod
     def from_tensors(tensors: Any) -> Dataset:
         return Dataset(lambda _: _as_tensors(tensors), 1)
@@ -45,22 +39,16 @@ class Dataset:
         return Dataset(lambda last: map_tree(lambda d: d._make(last), tree), count)
 
     def map(self, map_func: Callable[..., Any], *_args: Any, **_kwargs: Any) -> Dataset:
-        return Dataset(lambda last: _as_tensors(_apply(map_func, self._make(last))), self._count)
+        return self._mapped(lambda element: _as_tensors(_apply(map_func, element)))
 
     def flat_map(self, map_func: Callable[..., Any], *_args: Any, **_kwargs: Any) -> Dataset:
-        inner = _apply(map_func, self._make(False))
+        inner = _apply(map_func, self._element(False))
         return Dataset(inner._make, inner._count and self._count and inner._count * self._count)
 
     interleave = flat_map
 
     def batch(self, batch_size: int, drop_remainder: bool = False, **_kwargs: Any) -> Dataset:
-        count, last_size = batch_sizes(self._count, int(batch_size), drop_remainder)
-
-        def make(last: bool) -> Any:
-            size = last_size if last or count == 1 else int(batch_size)
-            return map_tree(lambda leaf: Tensor(stacked(leaf, size)), self._make(False))
-
-        return Dataset(make, count)
+        return self._batched(int(batch_size), drop_remainder, _collate)
 
     def unbatch(self) -> Dataset:
         rows, last_rows = (len(leaves(self._make(last))[0]) for last in (False, True))
@@ -68,8 +56,7 @@ class Dataset:
         return Dataset(lambda _: map_tree(_one_row, self._make(False)), count)
 
     def repeat(self, count: int | None = None) -> Dataset:
-        is_endless = count in (None, -1) or self._count is None
-        return Dataset(self._make, None if is_endless else (self._count or 0) * int(count or 0))
+        return self._repeated(None if count == -1 else count)
 
     def take(self, count: int) -> Dataset:
         if count < 0 or (self._count is not None and count >= self._count):
@@ -104,18 +91,11 @@ class Dataset:
     def __bool__(self) -> bool:
         return True
 
-    def __iter__(self) -> Repeated[Any]:
-        return self._elements(unchanged)
-
-    def as_numpy_iterator(self) -> Repeated[Any]:
-        return self._elements(as_numpy)
+    def as_numpy_iterator(self) -> Iterator[Any]:
+        return iter(self._mapped(lambda element: map_tree(as_numpy, element)))
 
     def get_single_element(self) -> Any:
         return self._make(True)
-
-    def _elements(self, convert: Callable[[Any], Any]) -> Repeated[Any]:
-        count = self._count
-        return Repeated(lambda i: map_tree(convert, self._make(i + 1 == count)), count)
 
 
 def as_numpy(tensor: Any) -> Any:
@@ -135,8 +115,11 @@ def _as_tensors(tree: Any) -> Any:
 
 
 def _apply(function: Callable[..., Any], element: Any) -> Any:
-    copy = map_tree(unchanged, element)  # The function may add keys to a dictionary.
-    return function(*copy) if type(copy) is tuple else function(copy)
+    return function(*element) if type(element) is tuple else function(element)
+
+
+def _collate(element: Any, size: int) -> Any:
+    return map_tree(lambda leaf: Tensor(stacked(leaf, size)), element)
 
 
 def _one_row(tensor: Tensor) -> Tensor:

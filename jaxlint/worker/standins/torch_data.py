@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from .tensors import Repeated, batch_sizes, stacked
+from .pipelines import Repeated, batch_sizes
+from .tensors import stacked
 from .torch import Tensor
 
 
