@@ -1,15 +1,14 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
+from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair
 from jaxlint.analyses.surroundings import syntax_at
-from jaxlint.analyses.tables import fate_of, shaper_of
+from jaxlint.analyses.tables import fate_of
 from jaxlint.graph import primitives
 from jaxlint.record import Broadcast, Shape, Site
 from jaxlint.rule import Context, Hazard, Label, Op, Rule
-from jaxlint.source.file import last_name
 
-_COMPARISONS = ("eq", "ge", "gt", "le", "lt", "ne")
+from .intent import is_meant, is_used_as_table
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -19,14 +18,16 @@ def check(context: Context) -> Iterator[Hazard]:
     for broadcast, ops in graph.ops_by_call(Broadcast).items():
         site, pair = graph.site(broadcast.site), crossed_pair(broadcast.shapes)
         crossing = _crossing(context, ops) if pair and site.frames else None
-        if pair is None or crossing is None or not graph.is_live(crossing):
+        # `grad` may need no more of the table than its part in the backward pass.
+        if pair is None or crossing is None or not any(map(graph.is_live, ops)):
             continue
         shapes = [broadcast.shapes[i] for i in pair]
         operands = _operands(context, site, broadcast, pair)
-        if len(shapes[0]) == len(shapes[1]) or _is_meant(context, broadcast, crossing, operands):
-            continue
         fate = fate_of(graph, crossing.outputs[0])
-        if not fate.is_used_as_matrix and crossing not in covered and covered.isdisjoint(fate.ops):
+        is_same_rank = len(shapes[0]) == len(shapes[1])
+        if is_same_rank or is_meant(context, broadcast, crossing, operands, fate):
+            continue
+        if not is_used_as_table(fate) and crossing not in covered and covered.isdisjoint(fate.ops):
             yield _hazard(context, site, crossing, shapes, operands)
         covered |= fate.ops
 
@@ -59,46 +60,6 @@ def _operands(
     if not site.libraries and len(node.args) == len(broadcast.shapes):
         return [node.args[i] for i in pair]
     return [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
-
-
-def _is_meant(
-    context: Context, broadcast: Broadcast, crossing: Op, operands: list[ast.expr]
-) -> bool:
-    """Whether the column was given its unit axis in order to make this table."""
-    graph, site = context.graph, context.graph.site(broadcast.site)
-    if not operands or len(crossing.inputs) != 2:
-        return True  # Only the source shows what was meant.
-    if crossing.primitive in _COMPARISONS and any(map(_counts_positions, operands)):
-        return True  # A length mask, or a one-hot encoding.
-    if broadcast in crossing.calls:
-        row_is_first = len(broadcast.shapes[0]) < len(broadcast.shapes[1])
-    else:
-        row_is_first = broadcast in getattr(crossing.inputs[0].producer, "calls", ())
-    ordered = crossing.inputs if row_is_first else crossing.inputs[::-1]
-    row, column = (shaper_of(graph, value, broadcast) for value in ordered)
-    if _is_product(column):
-        return False  # The unit axis is a layer's one output, whatever was done to its input.
-    if column is None and _is_product(row) and isinstance(operands[-row_is_first], ast.Name):
-        return False
-    if column and column.primitive in primitives.LAYOUT and column.frames:
-        is_written_here = column.frames[0].line == site.frames[0].line
-        if site.libraries and column.frames == site.frames:
-            return True
-        if _is_product(row) and not is_written_here:
-            # Predictions meet targets that were made a column, unless both are scores to be ranked.
-            return _is_product(shaper_of(graph, column.inputs[0]))
-        callers = [frame.function for frame in site.frames[1:2] if frame.function != "<module>"]
-        if column.frames[0].function in callers and column.frames[1:] == site.frames[2:]:
-            return True
-    return any(spells_out_axes(context.sources, node, site.frames, False) for node in operands)
-
-
-def _counts_positions(operand: ast.expr) -> bool:
-    return isinstance(operand, ast.Call) and last_name(operand.func) == "arange"
-
-
-def _is_product(op: Op | None) -> bool:
-    return op is not None and op.primitive in primitives.CONTRACTIONS
 
 
 def _hazard(

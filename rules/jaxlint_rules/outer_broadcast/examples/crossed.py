@@ -55,12 +55,20 @@ def ensemble(weights, y):
     return jax.vmap(lambda w: jnp.abs(x @ w - y).mean())(weights).sum()  # finding
 
 
-haiku = hk.transform(haiku_loss)
+def policy_gradient(q, advantages):
+    chosen = jnp.take_along_axis(q, jnp.zeros((8, 1), int), axis=1)
+    return -jnp.mean(chosen * advantages)  # finding
+
+
+def residual(times, y):
+    slopes = jax.vmap(jax.grad(lambda t: jnp.sin(t).sum()))(times[:, None])
+    return jnp.mean((slopes - y) ** 2)  # finding
+
+
+haiku, layer = hk.transform(haiku_loss), nnx.Linear(1, 1, rngs=nnx.Rngs(0))
 losses = {
     "equinox": lambda y: eqx.filter_jit(equinox_loss)(eqx.nn.Linear(1, 1, key=key), y),
-    "nnx": lambda y: nnx.jit(nnx.value_and_grad(nnx_loss))(nnx.Linear(1, 1, rngs=nnx.Rngs(0)), y)[
-        0
-    ],
+    "nnx": lambda y: nnx.jit(nnx.value_and_grad(nnx_loss))(layer, y)[0],
     "haiku": lambda y: jax.jit(haiku.apply)(haiku.init(key, y), None, y),
     "linen": lambda y: jax.jit(jax.value_and_grad(cross_entropy))(nn.Dense(1).init(key, x), y)[0],
     "accuracy": lambda y: accuracy(x, y),
@@ -68,6 +76,8 @@ losses = {
     "likelihood": lambda y: jax.jit(likelihood)(jnp.ones((1, 1)), y),
     "column_of_targets": lambda y: column_of_targets(jnp.ones(1), y),
     "chosen_actions": lambda y: jax.jit(chosen_actions)(x * jnp.arange(2), y),
+    "policy_gradient": lambda y: jax.jit(jax.grad(policy_gradient))(x, y)[0, 0],
+    "residual": lambda y: jax.jit(residual)(x[:, 0], y),
     "ensemble": lambda y: jax.jit(ensemble)(jnp.ones((3, 1, 1)), y),
 }
 results = {name: loss(y) for name, loss in losses.items()}

@@ -48,9 +48,27 @@ def other_lengths(points):
     return points.sum(axis=1, keepdims=True) * points[0]
 
 
+def density(samples, grid):
+    return jnp.exp(-((grid - samples) ** 2)).mean(axis=0)
+
+
+def own_pairs(points):
+    scores = points @ points[:1].T
+    return jax.nn.softplus(scores - scores.squeeze(-1)).mean()
+
+
+def time_features(times, frequencies):
+    angles = times * frequencies
+    return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
+
+
 for function in (spelled_out, by_vmap, made_by_jax, made_by_the_caller):
     jax.jit(function)(a)
 squared_distances(points)
 other_lengths(points)
+own_pairs(points)
+time_features(points[:, :1], a)
+for _ in range(2):
+    density(points[:, :1], a)
 ranking(points)
 jax.jit(kernel)(points[:, :1], a)
