@@ -9,8 +9,9 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
+from jaxlint.analyses.formulas import Point
 from jaxlint.analyses.probes import Probe, probes
-from jaxlint.analyses.terms import Point, Terms
+from jaxlint.analyses.terms import Terms
 from jaxlint.graph import Graph, Op, Value, primitives
 
 MOST_STEPS = 64

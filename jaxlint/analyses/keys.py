@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from jaxlint.analyses.certainty import Moment
+from jaxlint.analyses.key_history import Branch, Known, Use, are_exclusive, fork_between
 from jaxlint.analyses.replay import Replay, loop_parts
 from jaxlint.graph import Graph, Op, Scope, Value, primitives
 from jaxlint.record import Differentiation
@@ -14,56 +14,6 @@ from jaxlint.record import Differentiation
 _DRAWS = frozenset({"random_bits", "random_gamma"})
 _CONSUMERS = _DRAWS | {"random_split"}
 _UNCHANGED = (primitives.LAYOUT - {"transpose"}) | {"random_unwrap", "random_wrap", "stop_gradient"}
-
-
-class Known:
-    """Two arrays with one of these hold the same values."""
-
-    def __init__(self, root: Known | None = None, branch: Branch | None = None) -> None:
-        # The key that it stems from, and for that key, how often it was made from the same seed.
-        self.root, self.seedings = root, 0
-        self.branch = branch
-        # The array of keys that this is some of.
-        self.whole: Known | None = None
-        self.number: float | None = None
-        self.uses: list[Use] = []
-        self.uses_of_parts: list[Use] = []
-        self._derived: dict[Hashable, Known] = {}
-
-    def folded(self, data: Hashable) -> Known:
-        if data not in self._derived:
-            branch = self.branch and self.branch._replace(folds=(*self.branch.folds, data))
-            self._derived[data] = Known(self.root, branch)
-        return self._derived[data]
-
-    def rows(self, axis: int, start: Hashable, size: int) -> Known:
-        rows, branch = (axis, start, size), self.branch
-        if rows not in self._derived:
-            if branch and branch.rows is None:
-                branch = branch._replace(rows=rows)
-            self._derived[rows] = Known(self.root, branch)
-            self._derived[rows].whole = self
-        return self._derived[rows]
-
-
-class Branch(NamedTuple):
-    """The latest split that a key stems from, which of its keys, and what was folded in since."""
-
-    split: Use
-    before: Branch | None
-    # None stands for all of them.
-    rows: Hashable = None
-    folds: tuple[Hashable, ...] = ()
-
-
-class Use(NamedTuple):
-    op: Op
-    moment: Moment
-    draws: bool
-    # The loops and `cond`s around it: which run of which equation, and the turn or branch.
-    path: tuple[tuple[int, Op, int], ...]
-    # For a split, the rows that lead to a draw, by all that is folded in on the way.
-    rows_drawn: dict[tuple[Hashable, ...], set[Hashable]]
 
 
 class Reuse(NamedTuple):
@@ -78,7 +28,7 @@ class Reuse(NamedTuple):
     @property
     def loop(self) -> Op | None:
         """The scan or while, if the two are in different turns of one."""
-        return _fork(self.first, self.second)
+        return fork_between(self.first, self.second)
 
 
 def reuses(graph: Graph) -> list[Reuse]:
@@ -184,7 +134,9 @@ class _KeyReplay(Replay[Known]):
             wholes.append(whole)
         earlier = [*key.uses, *key.uses_of_parts, *(u for whole in wholes for u in whole.uses)]
         for draws in (True, False):
-            rivals = (u for u in reversed(earlier) if u.draws == draws and not _exclusive(u, use))
+            rivals = (
+                u for u in reversed(earlier) if u.draws == draws and not are_exclusive(u, use)
+            )
             if rival := next(rivals, None):
                 self.found.append(Reuse(rival, use, key))
         key.uses.append(use)
@@ -242,24 +194,3 @@ def _function_of(op: Op) -> Hashable:
 def may_be_keys(value: Value) -> bool:
     dtype, shape = value.type.dtype, value.type.shape
     return dtype.startswith("key<") or (dtype == "u32" and shape[-1:] in ((2,), (4,)))
-
-
-def _fork(first: Use, second: Use) -> Op | None:
-    """The loop or the `cond` in whose turns or branches two uses part."""
-    for (run, op, turn), (other_run, _, other_turn) in zip(first.path, second.path, strict=False):
-        if run != other_run:
-            break
-        if turn != other_turn:
-            return op
-    return None
-
-
-def _exclusive(first: Use, second: Use) -> bool:
-    fork = _fork(first, second)
-    if fork is not None:
-        return fork.primitive == "cond"
-    # Each of two `cond`s may take its branch only when the other does not.
-    ours, theirs = (
-        {run for run, op, _ in u.path if op.primitive == "cond"} for u in (first, second)
-    )
-    return first.moment.event == second.moment.event and bool(ours - theirs and theirs - ours)

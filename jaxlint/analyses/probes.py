@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxlint.analyses.terms import ARITHMETIC, COMPARISONS, LOGIC, Point, Term
+from jaxlint.analyses.formulas import ARITHMETIC, COMPARISONS, LOGIC, Point, Term
 
 LONGEST_CHAIN = 8
 # A threshold or an offset up to this is there to keep a value away from zero.

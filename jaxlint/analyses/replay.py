@@ -19,6 +19,13 @@ def stand_ins(graph: Graph) -> set[Value]:
     return graph.eager_values(v for cut in graph.record.observed(CutLists) for v in cut.repeated)
 
 
+def primitive_of(graph: Graph, op: Op) -> str:
+    """For a repeated eager call of one of JAX's functions, the primitive that gives its result."""
+    scopes = graph.first_run(op).scopes if op.primitive == "jit" and op.parent is None else []
+    is_jaxs = scopes and scopes[0].body.defined_by_jax and scopes[0].ops
+    return scopes[0].ops[-1].primitive if is_jaxs else op.primitive
+
+
 class Replay(Generic[Fact]):
     """A subclass says what is known of a new array, and what each equation makes of that."""
 

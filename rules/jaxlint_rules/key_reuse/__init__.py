@@ -9,6 +9,7 @@ from jaxlint.analyses.surroundings import loops_around, quote, syntax_at
 from jaxlint.rule import Context, Frame, Hazard, Label, Rule
 
 from .intent import is_accident, parting
+from .lanes import shared_masks
 
 _KEY_NAME = re.compile(r"key|rng|seed", re.IGNORECASE)
 SPLIT_IT = "split the key, and give each use its own: `key, subkey = jax.random.split(key)`"
@@ -16,6 +17,21 @@ IN_A_LOOP = "give each turn its own key, by `jax.random.split` or `jax.random.fo
 
 
 def check(context: Context) -> Iterator[Hazard]:
+    yield from _consumed_twice(context)
+    for at, draw in shared_masks(context):
+        key = quote(_key_argument(context, at), "the PRNG key")
+        message = f"{key} is not mapped, so every example gets the same dropout mask"
+        yield Hazard(
+            message,
+            at=at,
+            witness=draw,
+            labels=(Label(draw.frames[0], "drawn from here"),) if draw.frames[0] != at else (),
+            help="map over a key for each example: `jax.random.split(key, len(batch))`",
+            at_any_size=message,
+        )
+
+
+def _consumed_twice(context: Context) -> Iterator[Hazard]:
     # A pair of stacks that recurs says nothing new.
     found: dict[tuple[object, ...], Reuse] = {}
     for reuse in reuses(context.graph):

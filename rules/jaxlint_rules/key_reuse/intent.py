@@ -2,13 +2,16 @@
 
 import ast
 
-from jaxlint.analyses.keys import Reuse, Use, may_be_keys
+from jaxlint.analyses.key_history import Use
+from jaxlint.analyses.keys import Reuse, may_be_keys
 from jaxlint.analyses.lineage import Lineage
 from jaxlint.analyses.ownership import is_users, is_users_program
 from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
 from jaxlint.record import Initialisation
 from jaxlint.rule import Context, Frame, Op, Value
 from jaxlint.source.file import last_name
+
+from .antithetic import is_antithetic
 
 _COMPARISONS = frozenset({"allclose", "array_equal", "isclose"})
 
@@ -29,6 +32,8 @@ def is_accident(context: Context, reuse: Reuse, lineage: Lineage) -> bool:
         return False  # One key keeps two arrays in the same order.
     if reuse.is_reseeded and second.op.params.get("name") == "_shuffle":
         return False  # A shuffle from a seed of its own is a fixed split of data, or breaks ties.
+    if is_antithetic(context.graph, reuse):
+        return False
     if first.moment.event != second.moment.event:
         is_check = any(_is_only_a_check(context, use) for use in (first, second))
         return not is_check and _matters_across_events(context, reuse, lineage)

@@ -5,14 +5,18 @@ from jaxlint.analyses.ownership import is_users
 from jaxlint.analyses.surroundings import callee_at, quote, syntax_at
 from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule
 
+_CHOOSERS = ("nan_to_num", "select", "where")
+
 
 def check(context: Context) -> Iterator[Hazard]:
     selects = [op for op in context.graph.ops if _is_backward_where(context, op)]
-    guards = Guards(context.graph) if selects else None
+    if not selects:
+        return
+    guards = Guards(context.graph)
     reported: set[Frame] = set()
     for select in selects:
         at = select.frames[0]
-        leak = guards.leak(select) if guards and at not in reported else None
+        leak = guards.leak(select) if at not in reported else None
         cause = leak.frames[0] if leak and leak.frames else None
         if cause and cause not in reported and context.graph.is_live(select):
             reported |= {at, cause}
@@ -30,12 +34,11 @@ def check(context: Context) -> Iterator[Hazard]:
 
 
 def _is_backward_where(context: Context, op: Op) -> bool:
-    return (
-        op.primitive == "select_n"
-        and op.backward
-        and is_users(op)
-        and callee_at(context.sources, op.frames[0]) in ("nan_to_num", "select", "where")
-    )
+    if op.primitive != "select_n" or not op.backward or not is_users(op):
+        return False
+    keywords = getattr(syntax_at(context.sources, op.frames[0]), "keywords", ())
+    is_masked = any(keyword.arg == "where" for keyword in keywords)
+    return is_masked or callee_at(context.sources, op.frames[0]) in _CHOOSERS
 
 
 RULE = Rule(

@@ -37,6 +37,11 @@ def haiku_dropout(h, state):
     return network.apply({}, state["rng"], h)  # finding
 
 
+def batch_loss(batch, key):
+    dropout = eqx.nn.Dropout(0.5)
+    return jax.vmap(lambda row, key: dropout(row, key=key), (0, None))(batch, key).sum()  # finding
+
+
 class Twins(eqx.Module):
     query: eqx.nn.Linear
     value: eqx.nn.Linear
@@ -53,5 +58,6 @@ pairs = {
     "linen": train(linen_dropout, {"key": jax.random.key(1), "rate": 0.5}),
     "nnx": train(nnx_dropout, stream),
     "haiku": train(haiku_dropout, {"rng": jax.random.PRNGKey(2), "rate": 0.5}),
+    "vmap": jax.jit(jax.grad(batch_loss))(jnp.ones((2, 16)), jax.random.key(3)),
     "equinox": (twins.query.weight, twins.value.weight),
 }

@@ -47,6 +47,29 @@ def price(key, volatility):
     return jnp.exp(volatility * random.normal(key, (100,))).mean()
 
 
+@jax.jit
+def antithetic(key, other_key, centre):
+    above = centre + 0.1 * random.normal(key, (4,))
+    below = centre - 0.1 * random.normal(key, (4,))
+    return jnp.exp(above) + jnp.exp(below), jnp.exp(noise(other_key)) + jnp.exp(
+        1 - noise(other_key)
+    )
+
+
+def masks_weights(weights, batch, key):
+    def predict(row):
+        return row @ (weights * random.bernoulli(key, 0.5, weights.shape))
+
+    return jax.vmap(predict)(batch).sum()
+
+
+def sweep(rate, key):
+    return jax.grad(lambda h: jnp.sum(h**2 * random.bernoulli(key, 0.5, (4,))))(rate * jnp.ones(4))
+
+
+antithetic(random.key(14), random.key(15), jnp.ones(4))
+jax.jit(jax.grad(masks_weights))(jnp.ones(4), jnp.ones((3, 4)), random.key(16))
+jax.jit(jax.vmap(sweep, (0, None)))(jnp.arange(3.0), random.key(17))
 fresh_keys(random.PRNGKey(0), True)
 for _experiment in range(2):
     train(random.key(1), random.key(2))

@@ -100,6 +100,12 @@ def seeded_each_step():
     return steps
 
 
+def flow_endpoints(key):
+    start = random.normal(key, (4,))
+    end = random.normal(key, (4,))  # finding
+    return (end - start) + start, start
+
+
 pairs = {
     "two_draws": two_draws(random.PRNGKey(0)),
     "two_calls": jax.jit(two_calls)(random.key(0)),
@@ -113,5 +119,6 @@ pairs = {
     "in_a_differentiated_scan": jax.jit(in_a_differentiated_scan)(random.key(0)),
     "under_vmap": jax.jit(under_vmap)(random.PRNGKey(0)),
     "same_each_step": same_each_step(random.key(0)),
+    "flow_endpoints": flow_endpoints(random.key(0)),
     "seeded_each_step": seeded_each_step(),
 }

@@ -34,6 +34,11 @@ def unrelated_mask(x, valid):
     return jnp.where(valid, jnp.log(jax.nn.softmax(x)) / jnp.std(x), 0.0).sum()
 
 
+def masked_by_jax(x, valid):
+    scores = jax.nn.log_softmax(x, where=valid) * jax.nn.softmax(x, where=valid)
+    return jnp.mean(x, where=valid) + jax.nn.logsumexp(x, where=valid) + scores[-1]
+
+
 def not_differentiated(w, d):
     outside = w * jnp.where(d > 0, jnp.log(d), 0.0)
     return (outside + jnp.where(d > 0, w + jnp.log(d), 0.0)).sum()
@@ -65,6 +70,7 @@ gradients = {
     "guarded_inputs": jax.jit(jax.grad(guarded_inputs))(x),
     "always_finite": jax.jit(jax.grad(always_finite))(x),
     "unrelated_mask": jax.jit(jax.grad(unrelated_mask))(x, x > 1),
+    "masked_by_jax": jax.jit(jax.grad(masked_by_jax))(x, x > 1),
     "not_differentiated": jax.jit(jax.grad(not_differentiated))(1.0, x),
     "dropped_by_relu": jax.jit(jax.grad(dropped_by_relu))(x),
     "safe_length": jax.jit(jax.grad(safe_length))(jnp.zeros(3)),

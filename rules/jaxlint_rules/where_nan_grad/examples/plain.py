@@ -83,6 +83,10 @@ def missing_targets(w, targets):
     return jnp.where(jnp.isnan(targets), 0.0, (w - targets) ** 2).sum()  # finding
 
 
+def valid_depths(w, depth):
+    return jnp.mean((w - jnp.log(depth)) ** 2, where=depth > 0)  # finding
+
+
 def scalar(x):
     return jnp.where(x > 0, jnp.log(x), 0.0)  # finding
 
@@ -108,5 +112,6 @@ gradients = {
     "softplus": jax.jit(jax.grad(softplus))(100 * x),
     "patched_afterwards": jax.jit(jax.grad(patched_afterwards))(jnp.zeros(3)),
     "missing_targets": jax.jit(jax.grad(missing_targets))(1.0, np.array([1.0, np.nan])),
+    "valid_depths": jax.jit(jax.grad(valid_depths))(1.0, x),
     "scalar": jax.grad(scalar)(0.0),
 }
