@@ -66,6 +66,8 @@ class _IndexReplay(Replay[Span | None]):
         return Span(low, high, frozenset() if low == high else frozenset([value]))
 
     def apply(self, op: Op, operands: list[Span | None]) -> list[Span | None]:
+        if op.params.get("name") == "_randint":
+            return [_drawn(op, *operands[-2:])]
         if op.scopes:
             if op.primitive == "scan" and op in self.with_indexing:
                 self._scan(op, operands)
@@ -160,6 +162,13 @@ def _result(op: Op, operands: list[Span | None]) -> Span | None:
         ends = [_MONOTONIC[op.primitive](x, y) for x in (a.low, a.high) for y in (b.low, b.high)]
         return Span(min(ends), max(ends), a.sources | b.sources)
     return None
+
+
+def _drawn(op: Op, least: Span | None, limit: Span | None) -> Span | None:
+    """Sooner or later, `randint` gives each number of its range."""
+    if least is None or limit is None or least.sources or limit.sources or limit.low <= least.low:
+        return None
+    return Span(least.low, limit.low - 1, frozenset(op.outputs))
 
 
 def _wrapped(plain: Span, shifted: Span) -> Span | None:

@@ -7,6 +7,8 @@ from jaxlint.analyses.surroundings import callee_at, statement_at, syntax_at
 from jaxlint.record import CutLists
 from jaxlint.rule import Context, Hazard, Rule
 
+from .padding import is_padding
+
 # Other functions of JAX, such as `segment_sum` and `bincount`, are meant to drop such indices.
 _INDEXERS = frozenset(
     "add apply divide dynamic_index_in_dim dynamic_slice dynamic_slice_in_dim "
@@ -17,8 +19,12 @@ _INDEXERS = frozenset(
 
 def check(context: Context) -> Iterator[Hazard]:
     reported = set()
-    for overrun in overruns(context.graph):
+    found = overruns(context.graph)
+    writes = {overrun.op for overrun in found if overrun.op.primitive.startswith("scatter")}
+    for overrun in found:
         if not _is_unasked_for(context, overrun) or _follows_a_cut_loop(context, overrun):
+            continue
+        if not overrun.op.libraries and is_padding(context.graph, overrun.op, writes):
             continue
         at = overrun.moment.frames[0]
         # `x.at[i].set(x[i] + 1)` is one mistake.
@@ -26,17 +32,14 @@ def check(context: Context) -> Iterator[Hazard]:
         if place not in reported:
             reported.add(place)
             array = overrun.op.inputs[0].type
-            is_write = overrun.op.primitive.startswith("scatter")
+            effect = "it takes the nearest place, or gives NaN"
+            if overrun.op in writes:
+                effect = "the update is dropped"
             yield Hazard(
                 f"index {overrun.position} is out of range for axis {overrun.axis} of {array}",
                 at=at,
                 witness=overrun.moment,
-                note="JAX raises no error: "
-                + (
-                    "the update is dropped"
-                    if is_write
-                    else "it takes the nearest place, or gives NaN"
-                ),
+                note=f"JAX raises no error: {effect}",
                 help='mend the index or the shape; if this is meant, say so with `mode="clip"`, '
                 '`"fill"` or `"drop"`',
             )

@@ -26,6 +26,12 @@ def asked_for(x):
 
 
 @jax.jit
+def last_left_out(x):
+    following = jnp.arange(len(x)) + 1
+    return x[following][:-1].sum() + (x[following] - x).at[-1].set(0.0)
+
+
+@jax.jit
 def masked(x):
     following = jnp.arange(len(x)) + 1
 
@@ -35,9 +41,19 @@ def masked(x):
     return jnp.where(following < len(x), x[following], 0.0) + lax.fori_loop(0, len(x), turn, 0.0)
 
 
+@jax.jit
+def padded(x, neighbours, is_real, weights):
+    chosen = jnp.where(is_real, jnp.exp(x[neighbours]), 0.0) + weights * x[neighbours]
+    received = jax.ops.segment_sum(x[neighbours[:, 1]], neighbours[:, 1], len(x))
+    return chosen, received, x.at[neighbours].add(is_real * 2.0)
+
+
+neighbours = np.array([[1, 2], [0, 4], [3, 4]])
+padded(jnp.ones(4), neighbours, neighbours < 4, np.where(neighbours < 4, 0.5, 0.0))
+
 x, history = jnp.arange(4.0), []
 for _ in range(2000):
-    x = in_range(x) + asked_for(x) + masked(x)
+    x = in_range(x) + asked_for(x) + last_left_out(x) + masked(x)
     history.append(x)
 print(jnp.stack(history)[1500])
 

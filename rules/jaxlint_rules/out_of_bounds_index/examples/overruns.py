@@ -47,6 +47,10 @@ def last_window(x):
     return lax.dynamic_slice(x, (3,), (2,))  # finding
 
 
+def drawn_step(schedule, key):
+    return schedule[jax.random.randint(key, (8,), 3, len(schedule) + 1)]  # finding
+
+
 @jax.jit
 def rate_at(schedule, step):
     return schedule[step]  # finding
@@ -69,6 +73,7 @@ cases = {
     "scanned": lambda: scanned(x),
     "windows": lambda: jax.jit(windows)(x),
     "last_window": lambda: jax.jit(last_window)(x),
+    "drawn_step": lambda: jax.jit(drawn_step)(x, jax.random.key(0)),
     "last_step": lambda: [rate_at(x, step) for step in range(5)][-1],
     "embedding": lambda: Positions().init_with_output(jax.random.key(0), x)[0],
 }

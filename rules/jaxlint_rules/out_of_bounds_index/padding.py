@@ -1,0 +1,50 @@
+"""Tell indices that are out of range as padding, since what they reach is then left out."""
+
+import math
+from collections.abc import Collection
+
+from jaxlint.analyses.replay import primitive_of
+from jaxlint.graph import Graph, Op, Value, primitives
+
+MOST_STEPS = 40
+
+
+def is_padding(graph: Graph, op: Op, dropping_writes: Collection[Op]) -> bool:
+    """Whether an array of indices reads what is then left out, or writes what has been masked."""
+    count = _size(op.inputs[1]) // len(op.params["axes"]) if "axes" in op.params else 1
+    if count == 1:
+        return False
+    if op.primitive != "gather":
+        maker = graph.origin(op.inputs[2]).producer
+        return maker is not None and _applies_a_mask(graph, maker, count)
+    steps = [op]
+    for step in steps:
+        for user in (user for value in step.outputs for user in graph.users(value)):
+            if user.backward or user in steps or len(steps) > MOST_STEPS or not user.outputs:
+                continue
+            has_every_index = _size(user.outputs[0]) % count == 0
+            is_cut = user.primitive == "slice" and not has_every_index
+            is_patched = user.primitive == "scatter" and user.inputs[0].producer is step
+            is_masked = _applies_a_mask(graph, user, count, steps)
+            if is_cut or is_patched or is_masked or user in dropping_writes:
+                return True
+            if has_every_index:
+                steps.append(user)
+    return False
+
+
+def _applies_a_mask(graph: Graph, op: Op, count: int, reading: Collection[Op] = ()) -> bool:
+    """A mask has a truth value or a given weight for each index, and is not what is being read."""
+    primitive = primitive_of(graph, op)
+    if primitive not in {"mul", "select_n", *primitives.CONTRACTIONS}:
+        return False
+    masks = map(graph.origin, op.inputs[:1] if primitive == "select_n" else op.inputs)
+    return any(
+        _size(mask) == count and (mask.type.dtype == "bool" or mask.bounds is not None)
+        for mask in masks
+        if mask.producer not in reading
+    )
+
+
+def _size(value: Value) -> int:
+    return math.prod(value.type.shape)
