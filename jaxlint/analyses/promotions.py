@@ -28,7 +28,7 @@ def promotions(graph: Graph) -> Iterator[Promotion]:
         if op.primitive in _COMBINE and not op.backward and op.outputs[0].type.dtype in WIDE:
             halves = {value: half for value in op.inputs if (half := _promoted(graph, op, value))}
             others = [v for v in op.inputs if v not in halves and v.type.dtype in WIDE]
-            if halves and others and (makers := _makers(graph, others[0])) is not None:
+            if halves and others and (makers := _makers(graph, op, others[0])) is not None:
                 yield Promotion(op, next(iter(halves.values())), others[0], makers)
 
 
@@ -55,8 +55,11 @@ def _promoted(graph: Graph, op: Op, value: Value) -> Value | None:
     return value
 
 
-def _makers(graph: Graph, wide: Value) -> list[Op] | None:
+def _makers(graph: Graph, reader: Op, wide: Value) -> list[Op] | None:
     """None if it is data: an unknown input, or computed at length or from half precision."""
+    if reader.primitive in primitives.CONTRACTIONS:
+        # A recurrent state has the type of its first value. Any other carry may be an accumulator.
+        wide = next(iter(graph.passed_from(graph.source(wide))), wide)
     makers: list[Op] = []
     pending, seen = [wide], {wide}
     for value in pending:

@@ -2,21 +2,20 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jaxlint.analyses.certainty import entry_of
 from jaxlint.analyses.ownership import is_users, is_users_program
 from jaxlint.analyses.promotions import Promotion, promotions, stays_wide
 from jaxlint.analyses.surroundings import syntax_at
 from jaxlint.graph import primitives
-from jaxlint.record import Narrowing
-from jaxlint.rule import Context, Frame, Hazard, Moment, Op, Rule, Value, label_where_made
+from jaxlint.rule import Context, Frame, Hazard, Op, Rule, Value, label_where_made
 from jaxlint.source.file import SourceFile, last_name
 
+from .narrowing import narrowed
+
 _NAMES_A_TYPE = re.compile(r"float32|float64|f32|astype|dtype=|preferred_element_type")
-_NAMES_64_BITS = re.compile(r"float64|complex128|double|f64|f8\b")
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    yield from _narrowed(context)
+    yield from narrowed(context)
     # Promotions whose results run together are one finding.
     covered: set[Op] = set()
     for promotion in promotions(context.graph):
@@ -88,28 +87,6 @@ def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:
         help=advice,
         facts={"kind": "numpy-scalar"} if is_scalar else {},
     )
-
-
-def _narrowed(context: Context) -> Iterator[Hazard]:
-    """The first request alone: one setting mends them all."""
-    record = context.graph.record
-    for request in record.observed(Narrowing):
-        site = context.graph.site(request.site)
-        moment = Moment(request.event, site.frames)
-        # Whoever imports a module may turn x64 on first.
-        if is_users(site) and entry_of(record, moment).label != "the import":
-            at = site.frames[0]
-            is_copied = site.libraries or ".dtype" in _text(context, at)
-            text = context.sources[at.path].text if site.libraries else _text(context, at)
-            if not is_copied or _NAMES_64_BITS.search(text):
-                yield Hazard(
-                    f"{request.requested} is asked for here, but JAX gives {request.given}",
-                    at=at,
-                    witness=moment,
-                    help='call `jax.config.update("jax_enable_x64", True)` at the start, '
-                    f"or ask for {request.given}",
-                )
-                return
 
 
 def _text(context: Context, frame: Frame) -> str:

@@ -34,6 +34,13 @@ def padded(x):
     return jnp.concatenate([jnp.zeros((1, 8)), x]) @ w  # finding
 
 
+def recurrent(rows):
+    def cell(hidden, row):
+        return jnp.tanh(hidden @ w + row), None  # finding
+
+    return jax.lax.scan(cell, jnp.zeros(8), rows)[0]
+
+
 def haiku_scale(x):
     return x * hk.get_parameter("scale", [8], init=lambda shape, _: jnp.ones(shape))  # finding
 
@@ -60,6 +67,7 @@ results = {
     "rotary": jax.jit(rotary)(x),
     "masked": masked(x),
     "padded": jax.jit(padded)(x),
+    "recurrent": jax.jit(recurrent)(x),
     "haiku": jax.jit(haiku.apply)(jax.jit(haiku.init)(key, x), None, x),
     "linen": jax.jit(Block().apply)(jax.jit(Block().init)(key, x), x),
     "equinox": eqx.filter_jit(lambda gate: jax.vmap(gate)(x))(Gate(jnp.array([2.0]))),
