@@ -2,6 +2,7 @@
 
 import runpy
 import warnings
+import weakref
 from pathlib import Path
 
 import flax.linen as nn
@@ -27,9 +28,9 @@ def _compile_quickly():
     jax.config.update(name, before)
 
 
-def run(rule, example):
+def run(rule, example, **names):
     path = Path(jaxlint_rules.__file__).parent / rule / "examples" / f"{example}.py"
-    return runpy.run_path(str(path))
+    return runpy.run_path(str(path), names)
 
 
 def has_nan(tree):
@@ -89,12 +90,22 @@ def test_indices_out_of_range_are_clamped_dropped_or_filled():
         "scanned": [0, 2, 3, 4],
         "windows": [[0, 1], [1, 2], [2, 3], [3, 3]],
         "last_window": [2, 3],
+        "drawn_step": [3] * 8,
         "last_step": 3,
     }
     assert has_nan(results.pop("embedding"))
     assert {name: result.tolist() for name, result in results.items()} == expected
     assert has_nan(jnp.take(jnp.ones(2), 2))
     assert has_nan(jnp.take_along_axis(jnp.ones(2), np.array([2]), 0))
+
+
+def test_discarded_updates_change_nothing():
+    statements = run("discarded_update", "statements")
+    assert not statements["counts"].any()
+    assert not statements["cache"].keys[...].any()
+    lost = run("discarded_update", "lost_results")
+    ones = [statements["field"], lost["grid"], lost["buffer"].items, *lost["rows"]]
+    assert set(np.concatenate(ones)) == {1}
 
 
 def test_each_use_after_donation_raises():
@@ -111,6 +122,21 @@ def test_an_ignored_argument_is_not_deleted():
     x = jnp.ones(4)
     jax.jit(lambda x: jnp.zeros(4), donate_argnums=0)(x)
     assert not x.is_deleted()
+
+
+def test_each_reported_step_holds_old_state_that_nothing_needs():
+    wasted = []
+
+    def one_turn(_):
+        """Stands in for `range`, and measures the arrays that outlast a step only to be freed."""
+        before = jax.live_arrays()
+        yield 0
+        kept = [(weakref.ref(array), array.nbytes) for array in before if not array.is_deleted()]
+        del before
+        wasted.append(sum(size for array, size in kept if array() is None) >> 20)
+
+    run("missing_donation", "undonated", range=one_turn)
+    assert wasted == [64, 64, 64, 64, 64, 128]
 
 
 def test_donation_halves_the_memory_of_replaced_state():
@@ -131,21 +157,22 @@ def test_donation_halves_the_memory_of_replaced_state():
     assert held() == pytest.approx(2 * held(donate_argnames=("params", "state")), rel=0.01)
 
 
-def test_a_python_loop_adds_equations_on_each_turn_and_a_scan_does_not():
-    def unrolled(xs):
-        hidden = 0.0
-        for t in range(len(xs)):
-            hidden = jnp.tanh(hidden + xs[t])
-        return hidden
+def count_equations(jaxpr):
+    bodies = (equation.params["jaxpr"] for equation in jaxpr.eqns if "jaxpr" in equation.params)
+    return len(jaxpr.eqns) + sum(map(count_equations, bodies))
 
-    def scanned(xs):
-        return jax.lax.scan(lambda hidden, x: (jnp.tanh(hidden + x), None), 0.0, xs)[0]
 
-    def lines(function, turns):
-        return len(str(jax.make_jaxpr(function)(np.ones(turns, np.float32))).splitlines())
+def test_each_reported_loop_is_hundreds_of_equations():
+    programs = run("unrolled_loop", "unrolled")["programs"]
+    sizes = {name: count_equations(jax.make_jaxpr(f)().jaxpr) for name, f in programs.items()}
+    assert those(sizes, lambda size: size >= 200) == list(programs)
 
-    assert lines(unrolled, 100) > 9 * lines(unrolled, 10)
-    assert lines(scanned, 100) == lines(scanned, 10)
+
+def test_a_compiled_loop_holds_its_body_once():
+    def thousand_turns(h):
+        return jax.lax.fori_loop(0, 1000, lambda _, h: jnp.tanh(h + 1), h)
+
+    assert count_equations(jax.make_jaxpr(thousand_turns)(1.0).jaxpr) < 10
 
 
 def test_each_reported_promotion_gives_float32():

@@ -8,26 +8,33 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from jaxlint.analyses.jit_source import is_guarded
+from jaxlint.analyses.unread import is_never_read
+from jaxlint.record import Frame
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.file import SourceFile, last_name
+from jaxlint.source.sources import Sources
 
 _METHODS = "add apply divide max min mul multiply power set subtract".split()
 _MENTIONS_REFERENCES = re.compile(r"new_ref|_ref\b|\bRef\b|pallas|mutable_array|run_state")
 _NAMES_A_REFERENCE = re.compile(r"(\b|_)refs?(\b|_)", re.IGNORECASE)
 
 
+Form = Literal["statement", "unread", "nested", "helper"]
+
+
 class DiscardedUpdate(NamedTuple):
     # The update itself, and the call whose result is lost. They differ for a "helper".
-    update: ast.Call
-    call: ast.Call
-    form: Literal["statement", "unread", "nested", "helper"]
-    # What is updated.
-    array: ast.expr
+    update: Frame
+    call: Frame
+    form: Form
+    # What is updated, as the source has it.
+    array: str
     # Whether `array` may be one of JAX's references, which `set` does write to.
     may_be_reference: bool
 
 
 def discarded_updates(source: SourceFile) -> Iterator[DiscardedUpdate]:
+    """Those that one file shows by itself."""
     if ".at[" not in source.text or source.is_test:
         return
     for update in source.calls_of(*_METHODS):
@@ -35,7 +42,24 @@ def discarded_updates(source: SourceFile) -> Iterator[DiscardedUpdate]:
         for call, form in _losses(source, update) if array else ():
             if array and not (is_guarded(source, call) or _is_from_pandas(source, array)):
                 is_reference = last_name(update.func) == "set" and _may_be_reference(source, array)
-                yield DiscardedUpdate(update, call, form, array, is_reference)
+                frames = source.frame_of(update), source.frame_of(call)
+                yield DiscardedUpdate(*frames, form, ast.unparse(array), is_reference)
+
+
+def discarded_by_caller(sources: Sources, inner: Frame, outer: Frame) -> DiscardedUpdate | None:
+    """Two frames of a stack show the caller of a method, or of a function in another file."""
+    source, caller = sources[inner.path], sources[outer.path]
+    update = source.call_at(inner) if ".at[" in source.text else None
+    array = _updated(update) if update else None
+    function = _function_that_only_returns(source, update) if update and array else None
+    call = caller.call_at(outer) if function and not caller.is_test else None
+    if not (update and array and function and call) or last_name(call.func) != function.name:
+        return None
+    is_wrapped = caller is source and not _is_only_called(source, function.name)
+    if is_wrapped or not _is_dropped(caller, call) or is_guarded(caller, call):
+        return None
+    frames = source.frame_of(update), caller.frame_of(call)
+    return DiscardedUpdate(*frames, "helper", ast.unparse(array), may_be_reference=True)
 
 
 def _updated(call: ast.AST) -> ast.expr | None:
@@ -46,13 +70,11 @@ def _updated(call: ast.AST) -> ast.expr | None:
     return None
 
 
-def _losses(
-    source: SourceFile, update: ast.Call
-) -> Iterator[tuple[ast.Call, Literal["statement", "unread", "nested", "helper"]]]:
+def _losses(source: SourceFile, update: ast.Call) -> Iterator[tuple[ast.Call, Form]]:
     parent = source.parents[update]
     if _is_dropped(source, update):
         yield update, "statement"
-    elif isinstance(parent, ast.Assign) and _is_never_read(source, parent):
+    elif isinstance(parent, ast.Assign) and is_never_read(source, parent):
         yield update, "unread"
     elif isinstance(parent, ast.ListComp | ast.IfExp) and _is_dropped(source, parent):
         yield update, "nested"
@@ -63,7 +85,8 @@ def _losses(
             yield update, "nested"
     elif function := _function_that_only_returns(source, update):
         for call in source.calls_of(function.name):
-            if isinstance(call.func, ast.Name) and _is_dropped(source, call):
+            is_plain = isinstance(call.func, ast.Name)
+            if is_plain and _is_dropped(source, call) and _is_only_called(source, function.name):
                 yield call, "helper"
 
 
@@ -82,77 +105,38 @@ def _is_dropped(source: SourceFile, expression: ast.AST) -> bool:
     return not (is_last or is_timed or cell.expects_error)
 
 
-def _is_never_read(source: SourceFile, assignment: ast.Assign) -> bool:
-    """Whether it binds a function's own variable, and nothing can read that afterwards."""
-    target, around = assignment.targets[0], list(source.enclosing(assignment))
-    function = next((outer for outer in around if isinstance(outer, Function)), None)
-    if len(assignment.targets) > 1 or not isinstance(target, ast.Name):
-        return False
-    loops = [
-        o
-        for o in around[: around.index(function or source.tree)]
-        if isinstance(o, ast.For | ast.While)
-    ]
-    # A loop's own variable is bound afresh on each turn.
-    is_loop_variable = bool(loops) and any(
-        last_name(node) == target.id for node in ast.walk(getattr(loops[0], "target", ast.Pass()))
-    )
-    if (function is None and not is_loop_variable) or target.id == "_":
-        return False
-    end = (assignment.end_lineno or 0, assignment.end_col_offset or 0)
-    scope = function or source.tree
-    declarations: list[ast.Global | ast.Nonlocal] = source.nodes_in(scope, ast.Global, ast.Nonlocal)
-    if any(target.id in declaration.names for declaration in declarations):
-        return False
-    for node in source.nodes_in(scope, ast.Name):
-        if node.id in ("locals", "vars", "eval"):
-            return False
-        if node.id == target.id and _is_read(source, node):
-            outers = list(source.enclosing(node))
-            is_closure = next((o for o in outers if isinstance(o, Function)), None) is not function
-            comes_round = (
-                not is_loop_variable and assignment not in outers and set(loops) & set(outers)
-            )
-            if is_closure or comes_round or (node.lineno, node.col_offset) >= end:
-                return False
-    return True
-
-
-def _is_read(source: SourceFile, name: ast.Name) -> bool:
-    return not isinstance(name.ctx, ast.Store) or isinstance(source.parents[name], ast.AugAssign)
-
-
 def _function_that_only_returns(source: SourceFile, update: ast.Call) -> ast.FunctionDef | None:
-    """The plain function that returns `update` and does nothing else."""
-    statement = source.parents[update]
+    """The plain function that returns `update`, perhaps in a new object, and does nothing else."""
+    result: ast.AST = update
+    while _only_holds(source.parents[result]):
+        result = source.parents[result]
+    statement = source.parents[result]
     function = source.parents.get(statement)
     if not isinstance(function, ast.FunctionDef) or function.decorator_list:
-        return None
-    if not any(_is_dropped(source, call) for call in source.calls_of(function.name)):
         return None
     *before, last = function.body[ast.get_docstring(function) is not None :]
     is_pure = all(
         isinstance(s, ast.Assign) and all(isinstance(t, ast.Name) for t in s.targets)
         for s in before
     )
-    is_returned = isinstance(last, ast.Return) and (
-        last is statement
-        or (
-            isinstance(last.value, ast.Name)
-            and flow.assigned_values(source, last.value) == [update]
-        )
-    )
-    # One that is jitted, or timed, is called for other reasons than its result.
-    uses = (n for n in source.nodes(ast.Name) if n.id == function.name)
-    only_called = all(getattr(source.parents[use], "func", None) is use for use in uses)
-    is_unique = sum(f.name == function.name for f in source.nodes(ast.FunctionDef)) == 1
-    return function if is_pure and is_returned and only_called and is_unique else None
+    if not is_pure or not isinstance(last, ast.Return):
+        return None
+    named = flow.assigned_values(source, last.value) if isinstance(last.value, ast.Name) else []
+    return function if last is statement or named == [result] else None
 
 
-def _origins(source: SourceFile, array: ast.expr) -> list[str]:
-    """The functions that the array is assigned from. An unknown one is empty."""
-    values = flow.assigned_values(source, array) if isinstance(array, ast.Name) else [array]
-    return [source.qualified_name(getattr(value, "func", value)) or "" for value in values]
+def _only_holds(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call):
+        name = last_name(node.func) or ""
+        return name[:1].isupper() or name in ("_replace", "replace", "tree_at")
+    return isinstance(node, ast.Dict | ast.Tuple | ast.keyword)
+
+
+def _is_only_called(source: SourceFile, name: str) -> bool:
+    """A function that is also jitted, or timed, may be called for other reasons than its result."""
+    uses = (node for node in source.nodes(ast.Name) if node.id == name)
+    is_unique = sum(function.name == name for function in source.nodes(ast.FunctionDef)) == 1
+    return is_unique and all(getattr(source.parents[use], "func", None) is use for use in uses)
 
 
 def _is_from_pandas(source: SourceFile, array: ast.expr) -> bool:
@@ -161,7 +145,8 @@ def _is_from_pandas(source: SourceFile, array: ast.expr) -> bool:
 
 
 def _is_made_by_jax(source: SourceFile, array: ast.expr) -> bool:
-    origins = _origins(source, array)
+    values = flow.assigned_values(source, array) if isinstance(array, ast.Name) else [array]
+    origins = [source.qualified_name(getattr(value, "func", value)) or "" for value in values]
     return bool(origins) and all(o.startswith(("jax.numpy.", "jax.random.")) for o in origins)
 
 

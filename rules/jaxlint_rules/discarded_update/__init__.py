@@ -1,41 +1,40 @@
-import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.updates import DiscardedUpdate, discarded_updates
+from jaxlint.analyses.updates import DiscardedUpdate, discarded_by_caller, discarded_updates
 from jaxlint.rule import Context, Hazard, Label, Op, Rule, SourceContext
-from jaxlint.source.file import SourceFile
 
 REFERENCE_WRITES = ("swap", "addupdate")
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    """A trace tells an array from a reference."""
+    """A trace tells an array from a reference, and shows who calls a helper."""
     graph = context.graph
     paths = {frame.path for site in graph.record.sites for frame in site.frames}
-    sources = [context.sources[path] for path in sorted(paths)]
-    for source, found in ((s, found) for s in sources for found in discarded_updates(s)):
-        update, call = source.frame_of(found.update), source.frame_of(found.call)
-        ends = {(f.path, f.end_line, f.end_column) for f in (update, call)}
+    lost = [found for path in sorted(paths) for found in discarded_updates(context.sources[path])]
+    calls = dict.fromkeys(site.frames[:2] for site in graph.record.sites if len(site.frames) > 1)
+    lost += filter(None, (discarded_by_caller(context.sources, *frames) for frames in calls))
+    for found in {found.call: found for found in lost}.values():
+        ends = {(f.path, f.end_line, f.end_column) for f in (found.update, found.call)}
         ops = [
             op
             for op in graph.ops
             if op.frames
-            and op.frames[0].end_line == update.end_line
+            and op.frames[0].end_line == found.update.end_line
             and ends.issubset((f.path, f.end_line, f.end_column) for f in op.frames)
         ]
         if ops and not any(op.primitive in REFERENCE_WRITES for op in ops):
-            yield _hazard(source, found, ops[-1])
+            yield _hazard(found, ops[-1])
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
     for source in context.paths.files:
         for found in discarded_updates(source):
             if not found.may_be_reference:
-                yield _hazard(source, found, None)
+                yield _hazard(found, None)
 
 
-def _hazard(source: SourceFile, found: DiscardedUpdate, witness: Op | None) -> Hazard:
-    array = ast.unparse(found.array)
+def _hazard(found: DiscardedUpdate, witness: Op | None) -> Hazard:
+    array = found.array
     message = f"this update is thrown away, and `{array}` stays as it was"
     advice = f"assign the result: `{array} = {array}.at[...]`"
     labels: tuple[Label, ...] = ()
@@ -45,10 +44,10 @@ def _hazard(source: SourceFile, found: DiscardedUpdate, witness: Op | None) -> H
     elif found.form != "statement":
         message, advice = "the updated array that this gives is thrown away", "assign the result"
     if found.form == "helper":
-        labels = (Label(source.frame_of(found.update), "this makes a new array"),)
+        labels = (Label(found.update, "this makes a new array"),)
     return Hazard(
         message,
-        at=source.frame_of(found.call),
+        at=found.call,
         witness=witness,
         labels=labels,
         help=advice,

@@ -19,6 +19,9 @@ from jaxlint.rule import (
 
 from .callers import Jit, jit_of, may_be_kept
 
+# As a share of the threshold.
+NEGLIGIBLE = 1e-4
+
 
 def check(context: Context) -> Iterator[Hazard]:
     graph, least = context.graph, context.thresholds["bytes"]
@@ -33,10 +36,11 @@ def check(context: Context) -> Iterator[Hazard]:
     repeated = [steps for steps in calls.values() if len(steps) > 1]
     reads = reads_by_array(graph) if repeated else {}
     for steps in repeated:
-        replaced = _replaced_state(context, steps, reads)
-        places = {frame for step in steps for frame in step.frames}
-        if sum(replaced.values()) >= least and not any(may_be_kept(context, f) for f in places):
-            yield _hazard(steps[-1], find_jit(steps[-1].frames[0]), replaced)
+        jit, replaced = find_jit(steps[-1].frames[0]), _replaced_state(context, steps, reads)
+        # A token or a counter is not worth donating, so the caller may keep it.
+        replaced = {name: size for name, size in replaced.items() if size >= NEGLIGIBLE * least}
+        if sum(replaced.values()) >= least and not _is_kept(context, steps, jit, replaced):
+            yield _hazard(steps[-1], jit, replaced)
 
 
 def _replaced_state(
@@ -61,6 +65,14 @@ def _replaced_state(
         if is_passed_on and name(step, position) not in needed:
             sizes[name(step, position)] += value.type.nbytes
     return sizes
+
+
+def _is_kept(context: Context, steps: list[Op], jit: Jit | None, replaced: dict[str, int]) -> bool:
+    parameters = jit.parameters if jit and replaced.keys() <= set(jit.parameters) else []
+    others = [i for i, name in enumerate(parameters) if name not in replaced]
+    calls = {step.frames[0] for step in steps}
+    places = {frame for step in steps for frame in step.frames}
+    return any(may_be_kept(context, frame, others if frame in calls else []) for frame in places)
 
 
 def _hazard(step: Op, jit: Jit | None, replaced: dict[str, int]) -> Hazard:

@@ -33,13 +33,17 @@ def jit_of(context: Context, frame: Frame) -> Jit | None:
     return Jit(jit.source.frame_of(jit.node), parameters)
 
 
-def may_be_kept(context: Context, frame: Frame) -> bool:
-    """Whether the loop stores the state or reads the old one, if only on skipped turns."""
+def may_be_kept(context: Context, frame: Frame, not_state: list[int]) -> bool:
+    """Whether the loop stores the state or reads the old one, if only on skipped turns.
+
+    Each argument of the call may be state, except for those at the positions in `not_state`.
+    """
     source, call = context.sources[frame.path], syntax_at(context.sources, frame)
     loops, statement = loops_around(context.sources, frame), statement_at(context.sources, frame)
     if not loops or not isinstance(call, ast.Call) or statement is None:
         return False
-    state = _names([*call.args, *(keyword.value for keyword in call.keywords)])
+    arguments = [argument for i, argument in enumerate(call.args) if i not in not_state]
+    state = _names([*arguments, *(keyword.value for keyword in call.keywords)])
     uses: list[ast.expr] = source.nodes_in(loops[-1], ast.Name, ast.Attribute)
     uses = [node for node in uses if not isinstance(getattr(node, "ctx", None), ast.Store)]
     # In `new = step(old); ...; old = new`, both are the state, and `old` is stale in between.

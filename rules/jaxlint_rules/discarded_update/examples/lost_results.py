@@ -1,3 +1,5 @@
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 
@@ -11,6 +13,15 @@ def with_source(grid):
     return grid.at[2].add(1.0)
 
 
+class Buffer(NamedTuple):
+    items: jax.Array
+
+    def push(self, item):
+        return self._replace(items=self.items.at[0].set(item))
+
+
+buffer = Buffer(jnp.ones(2))
+buffer.push(0.0)  # finding
 grid, rows = jnp.ones(5), [jnp.ones(2), jnp.ones(2)]
 clamp_edges(grid)
 with_source(grid)  # finding

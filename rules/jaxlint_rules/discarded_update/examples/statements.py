@@ -20,7 +20,7 @@ def histogram(values):
     return jax.lax.fori_loop(0, len(values), count, jnp.zeros(3))
 
 
-histogram(jnp.array([0, 2, 2]))
-Cache().write(0, jnp.ones(2))
+counts, cache = histogram(jnp.array([0, 2, 2])), Cache()
+cache.write(0, jnp.ones(2))
 field = jnp.ones(5)
 field.at[0].set(0).at[-1].multiply(2)  # finding

@@ -51,10 +51,15 @@ def encode(cell, sequence):
     return hidden
 
 
-jax.jit(jax.grad(rollout), static_argnums=1)(jnp.ones(4), 70)
-jax.jit(jax.vmap(row_by_row))(jnp.ones((2, 70, 4)))
-jax.jit(all_pairs)(jnp.ones(16))
-jax.jit(newton, static_argnums=1)(1.0, 70)
-variables = Recurrent().init(key, jnp.ones((1, 4)))
-jax.jit(Recurrent().apply)(variables, jnp.ones((50, 4)))
-encode(eqx.nn.GRUCell(4, 4, key=key), jnp.ones((50, 4)))
+variables, gru = Recurrent().init(key, jnp.ones((1, 4))), eqx.nn.GRUCell(4, 4, key=key)
+programs = {
+    "rollout": lambda: jax.jit(jax.grad(rollout), static_argnums=1)(jnp.ones(4), 70),
+    "row_by_row": lambda: jax.jit(jax.vmap(row_by_row))(jnp.ones((2, 70, 4))),
+    "all_pairs": lambda: jax.jit(all_pairs)(jnp.ones(16)),
+    "newton": lambda: jax.jit(newton, static_argnums=1)(1.0, 70),
+    "linen": lambda: jax.jit(Recurrent().apply)(variables, jnp.ones((50, 4))),
+    "equinox": lambda: encode(gru, jnp.ones((50, 4))),
+}
+if __name__ == "__main__":
+    for program in programs.values():
+        program()
