@@ -2,16 +2,15 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+from pages import CHECKOUT, blocks
+
 REPORT_AND_QUIT = """
 vim.cmd.edit("script.py")
 vim.wait(120000, function() return #vim.diagnostic.get(0) > 0 end)
@@ -30,8 +29,7 @@ def test_neovim(project, tmp_path):
     call = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
     project.script(f"s = '😀é'; {call}")
     project.configure("")
-    page = (CHECKOUT / "docs/editors.md").read_text(encoding="utf-8")
-    set_up = re.search(r"```lua\n(.*?)```", page, re.DOTALL)[1]
+    (set_up,) = blocks("docs/editors.md", "lua")
     (tmp_path / "init.lua").write_text(set_up.replace("~/projects", str(tmp_path)))
     (tmp_path / "act.lua").write_text(REPORT_AND_QUIT)
     path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])

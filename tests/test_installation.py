@@ -8,11 +8,11 @@ import subprocess
 import sys
 import sysconfig
 import venv
-from pathlib import Path
 
 import pytest
 
-CHECKOUT = Path(__file__).resolve().parent.parent
+from pages import CHECKOUT
+
 HAZARD = "import optax\njnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
 GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 

@@ -17,8 +17,8 @@ from jaxlint.errors import JaxlintError
 from jaxlint.findings import FileResult, Finding, Location
 from jaxlint.report import prose, summary
 from jaxlint.server.lifecycle import AnsweringProtocol
+from jaxlint.server.options import EditorOptions
 from jaxlint.server.session import Session
-from jaxlint.server.settings import Settings
 from jaxlint.server.text import text_before
 
 NOT_RUNNING = (
@@ -39,7 +39,7 @@ class Server(LanguageServer):
         # The editor's name for each open file. If links give it two, the one last edited.
         self.uris: dict[Path, str] = {}
         self._shown_at: dict[Path, str] = {}
-        self._given, self._settings = options, Settings()
+        self._given, self._chosen = options, EditorOptions()
         self._has_explained = False
 
     def shutdown(self) -> None:
@@ -55,21 +55,21 @@ class Server(LanguageServer):
     def configure(self, given: Any) -> None:
         given = given.get("jaxlint", given) if isinstance(given, dict) else None
         try:
-            self._settings.update(given if isinstance(given, dict) else {})
+            self._chosen.update(given if isinstance(given, dict) else {})
         except JaxlintError as error:
             self.warn(str(error))
-        python = self._settings.python or self._given.python
+        python = self._chosen.python or self._given.python
         self.session.options = dataclasses.replace(self._given, python=python)
 
     def may_run(self, path: Path) -> bool:
         has_workspace = self.workspace.root_uri or self.workspace.folders
-        return self._settings.may_run(path, self.folders() if has_workspace else None)
+        return self._chosen.may_run(path, self.folders() if has_workspace else None)
 
     def folders(self) -> list[Path]:
         return [path for f in self.workspace.folders.values() if (path := path_of(f.uri))]
 
     def not_run(self) -> None:
-        if self._settings.execute is None and not self._has_explained:
+        if self._chosen.execute is None and not self._has_explained:
             self._has_explained = True
             self.inform(NOT_RUNNING)
 

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 
 from jaxlint.analyses.certainty import entry_of, guess_behind
 from jaxlint.graph import Graph, Op
+from jaxlint.phrases import first_and_more
 from jaxlint.record import ArrayType, Frame, Record
 from jaxlint.units import format_bytes
 
@@ -51,8 +52,7 @@ def _results(ops: list[Op]) -> list[ArrayType]:
 
 
 def _listed(types: list[ArrayType], styled: Callable[[str], str]) -> str:
-    shown = ", ".join(f"{styled(str(t))} {format_bytes(t.nbytes)}" for t in types[:MOST_TYPES])
-    return shown + f" and {len(types) - MOST_TYPES} more" * (len(types) > MOST_TYPES)
+    return first_and_more([f"{styled(str(t))} {format_bytes(t.nbytes)}" for t in types], MOST_TYPES)
 
 
 def _code(frame: Frame, text: str) -> str:

@@ -13,7 +13,7 @@ from jaxlint.places import is_installed
 
 
 @dataclass
-class Settings:
+class EditorOptions:
     # None until the editor has said.
     execute: bool | list[Path] | None = None
     python: str | None = None
