@@ -99,21 +99,35 @@ def _on_every_turn(sources: Sources, cut: LoopCut, frames: Sequence[Frame]) -> b
     if loop is None:
         return False
     stored = {ast.unparse(n) for n in ast.walk(loop) if isinstance(getattr(n, "ctx", 0), ast.Store)}
+
+    def is_steady(test: ast.expr) -> bool:
+        while isinstance(test, ast.UnaryOp):
+            test = test.operand
+        return isinstance(test, ast.Name | ast.Attribute) and ast.unparse(test) not in stored
+
     for frame in frames:
         source = sources[frame.path]
         node = syntax_at(sources, frame)
         for child, parent in itertools.pairwise((node, *source.enclosing(node)) if node else ()):
+            if not all(map(is_steady, _tests_before(source, child, parent))):
+                return False
             if parent is loop:
                 return True
-            if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
-                is_flag = isinstance(parent.test, ast.Name | ast.Attribute)
-                if not is_flag or ast.unparse(parent.test) in stored:
-                    return False
             if isinstance(parent, ast.BoolOp) and child is not parent.values[0]:
                 return False
             if isinstance(parent, Function):
                 break
     return False
+
+
+def _tests_before(source: SourceFile, child: ast.AST, parent: ast.AST) -> Iterator[ast.expr]:
+    """Those of its parent, and of the guard clauses above it, that decide whether a node runs."""
+    if isinstance(parent, ast.If | ast.IfExp) and child is not parent.test:
+        yield parent.test
+    block = getattr(parent, "body", None)
+    for above in block[: block.index(child)] if isinstance(block, list) and child in block else ():
+        if isinstance(above, ast.If) and source.nodes_in(above, ast.Continue, ast.Return):
+            yield above.test
 
 
 def _is_needed_on_host(sources: Sources, frames: Sequence[Frame]) -> bool:

@@ -36,8 +36,9 @@ LONGEST_RUN_MISTIMED = 128
 SMALLEST_SHARE = 0.25
 SMALLEST_EAGER_OPERAND = 1 << 16
 _COPIES = ("convert_element_type", "copy", "device_put", "numpy.where", "stage", "target")
+_PRODUCTS = ("_einsum", "dot", "dot_general", "matmul")
 _TIMES_A_STATEMENT = re.compile(r"\s*%(%?)time(it)?\b")
-_MEANT_FOR_DISPATCH = re.compile(r"dispatch|enqueue|launch", re.IGNORECASE)
+_MEANT_FOR_THE_HOST = re.compile(r"dispatch|enqueue|launch|sleep", re.IGNORECASE)
 _MEANT_FOR_COMPILING = re.compile(r"compil|warm|trac(e|ing)", re.IGNORECASE)
 
 
@@ -95,9 +96,12 @@ class Timers:
             )
             is_explained = any(start.observation <= i < stop.observation for i in blocked)
             if all(stacks) and not (times_the_wait or is_explained):
+                # A helper that only reads the clock is not the place to report.
+                pairs = zip(stacks[0], stacks[1], strict=False)
+                started, stopped = next(((a, b) for a, b in pairs if a != b), (None, stacks[1][0]))
                 yield Timer(
-                    stacks[0][0] if start.site != stop.site else None,
-                    stacks[1][0],
+                    started,
+                    stopped,
                     moment_of(record, interval),
                     range(start.event, stop.event),
                     self._done[start.observation],
@@ -137,7 +141,7 @@ class Timers:
         late = range(max(timer.events.start, timer.done_at_stop), timer.events.stop)
         ran = (i for i in late if i not in self._only_compiled)
         pending = [i for i in ran if self._is_timed_work(events[i], timer.events.start)]
-        if not pending or _MEANT_FOR_DISPATCH.search(timer.text):
+        if not pending or _MEANT_FOR_THE_HOST.search(timer.text):
             return []
         # Loops around the timer itself do not count.
         cuts = self._runs.cuts_within(timer.events)
@@ -161,18 +165,19 @@ class Timers:
         return [] if is_excused else pending
 
     def _is_timed_work(self, event: Equation, start: int) -> bool:
-        """A program, or an operation on a large array that was there before the clock started."""
+        """A program, a product of large arrays, or an operation on one that was there before the
+        clock started. Other work may be the loading of data."""
         record = self._record
         if any(isinstance(record.calls[call], Initialisation) for call in event.calls):
             return False
-        if self._runs.is_program(event):
+        if self._runs.is_program(event) or event.bodies in self._compiled:
             return True
-        return event.primitive not in _COPIES and any(
-            self._runs.producers.get(variable, -1) < start
-            and math.prod(record.types[record.events.types[variable]].shape)
-            >= SMALLEST_EAGER_OPERAND
-            for variable in event.inputs
-        )
+        shapes = ((v, record.types[record.events.types[v]].shape) for v in event.inputs)
+        large = [v for v, shape in shapes if math.prod(shape) >= SMALLEST_EAGER_OPERAND]
+        if len(large) > 1 and event.params.get("name", event.primitive) in _PRODUCTS:
+            return True
+        was_there = any(self._runs.producers.get(variable, -1) < start for variable in large)
+        return was_there and event.primitive not in _COPIES
 
     def _is_chain(self, positions: Sequence[int]) -> bool:
         """Whether these feed each other, as the steps of training do and a benchmark's do not."""
@@ -208,6 +213,11 @@ class Timers:
     @cached_property
     def _first_calls(self) -> set[int]:
         return {compilation.event for compilation in self._record.observed(Compilation)}
+
+    @cached_property
+    def _compiled(self) -> set[tuple[int, ...]]:
+        """With those of JAX's own functions that the project has jitted."""
+        return {self._events[event].bodies for event in self._first_calls}
 
     @cached_property
     def _done(self) -> list[int]:
