@@ -23,6 +23,7 @@ from ..project import live_frames, position
 from . import outside, paths
 from .paths import Path, Variable
 from .skipped_turns import assigned_on_some_turns
+from .snapshots import Snapshot, holds_tracer
 from .timing import is_clock, sighting
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ _PLAIN_HOLDERS = (
 class _Read:
     variable: Variable
     at: Frame
-    snapshot: outside.Snapshot | None = None
+    snapshot: Snapshot | None = None
 
 
 @dataclass
@@ -96,7 +97,7 @@ class SideEffects:
             self._recorder.observations += program.effects
         # What the trace itself has changed is not stale.
         for read in program.reads.values():
-            read.snapshot = outside.Snapshot(read.variable.value())
+            read.snapshot = Snapshot(read.variable.value())
         program.reads = {
             k: r for k, r in program.reads.items() if r.snapshot and r.snapshot.has_data
         }
@@ -195,7 +196,7 @@ class SideEffects:
             program.changes[id(holder), key].add(how if key is None else frame.f_lasti)
         if how == "advance":
             kind: EffectKind = "advance"
-        elif outside.holds_tracer(value):
+        elif holds_tracer(value):
             kind = "store"
         elif how in ("update", "tally") and frame.f_code.co_name not in _INITIALISERS:
             kind = "count"
@@ -208,7 +209,7 @@ class SideEffects:
         def lasts(program: _Program) -> bool:
             """Code that enters and leaves a context undoes its own changes."""
             if kind == "store":
-                return outside.holds_tracer(variable.value())
+                return holds_tracer(variable.value())
             return len(program.changes[id(holder), key]) == 1
 
         self._note(kind, frame, paths.spelling(path), owner, lasts)

@@ -7,7 +7,8 @@ from jaxlint.analyses.places import is_shown_by_notebook
 from jaxlint.analyses.runs import Runs, moment_of
 from jaxlint.record import EffectKind, SideEffect, TracerError
 from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext
-from jaxlint.source.file import SourceFile
+from jaxlint.source import flow
+from jaxlint.source.file import SourceFile, last_name
 
 PASS_IT = "pass it as an argument, and return its new value"
 TEXTS: dict[EffectKind, tuple[str, str]] = {
@@ -37,6 +38,7 @@ TEXTS: dict[EffectKind, tuple[str, str]] = {
 ABOUT_TRACING = re.compile(r"trac(e|ing)|compil", re.IGNORECASE)
 # Haiku builds a parameter's initialiser on every call, and uses it only in `init`.
 INITIALISER = re.compile(r"\binit\w*=|initializers\.")
+LOGGERS = frozenset("debug info log print warning write".split())
 IMPURE = re.compile(
     r"(?P<clock>time\.(time|perf_counter|monotonic)(_ns)?)"
     r"|(?P<random>(numpy\.)?random\.(?!seed|default_rng|get_?state|set_?state)[a-z_]+)"
@@ -87,12 +89,32 @@ def _is_meant(context: Context, effect: SideEffect) -> bool:
     line = source.lines[effect.at.line - 1].partition("#")[0]
     if effect.kind == "random":
         return bool(INITIALISER.search(line))
+    if effect.kind == "clock" and _is_only_logged(source, source.expression_at(effect.at)):
+        return True
     if effect.kind not in ("count", "clock") or not ABOUT_TRACING.search(line):
         return False
     # Unless the function goes on to compute with it.
     functions = source.definitions_around(effect.at.line)[-1:]
     sums = (node for function in functions for node in source.nodes_in(function, ast.BinOp))
     return all(effect.subject not in map(ast.unparse, (n.left, n.right)) for n in sums)
+
+
+def _is_only_logged(source: SourceFile, node: ast.AST | None, depth: int = 3) -> bool:
+    """Whether a value goes no further than a message, which then shows when tracing happens."""
+    for outer in source.enclosing(node) if node and depth else ():
+        if isinstance(outer, ast.Call) and (source.qualified_name(outer.func) or "")[:4] == "jax.":
+            return False
+        if isinstance(outer, ast.Expr):
+            return isinstance(outer.value, ast.Call) and last_name(outer.value.func) in LOGGERS
+        if isinstance(outer, ast.Assign) and isinstance(name := outer.targets[0], ast.Name):
+            scope = flow.binding_scope(source, name) or source.tree
+            is_local = not source.nodes_in(scope, ast.Global, ast.Nonlocal)
+            reads = (n for n in source.nodes_in(scope, ast.Name) if isinstance(n.ctx, ast.Load))
+            uses = [read for read in reads if read.id == name.id]
+            return is_local and all(_is_only_logged(source, use, depth - 1) for use in uses)
+        if isinstance(outer, ast.stmt | ast.Lambda):
+            return False
+    return False
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
@@ -115,7 +137,9 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
                 break
             match = IMPURE.fullmatch(name)
             code = source.lines[call.lineno - 1].partition("#")[0]
-            if match and not (match["clock"] and ABOUT_TRACING.search(code)):
+            if match and not (
+                match["clock"] and (ABOUT_TRACING.search(code) or _is_only_logged(source, call))
+            ):
                 message, advice = TEXTS["clock" if match["clock"] else "random"]
                 yield Hazard(message.format(run="call"), at=source.frame_of(call), help=advice)
                 break
