@@ -42,6 +42,7 @@ RECOMPILED = {
     "lambda": lambda i: jax.jit(lambda x: x * 2)(X),
     "partial": lambda i: jax.jit(functools.partial(scale, by=2.0))(X),
     "grad": lambda i: jax.jit(jax.grad(scale))(X),
+    "grad of jax's own": lambda i: jax.jit(jax.grad(jnp.sin))(X[0]),
     "method": lambda i: jax.jit(MODEL.apply)(X),
     "pmap": lambda i: jax.pmap(lambda x: x * 2)(X[None]),
     "scan": lambda i: jax.lax.scan(lambda c, x: (c + x, None), X[0], X),

@@ -44,6 +44,14 @@ for i in range(1000):
     if i % 100 == 99:
         target = w
 """,
+    "buffer_read_on_some_turns": f"""{STEP}import random
+buffer = []
+for i in range(100_000):
+    w = step(w)
+    buffer.append(i)
+    if i > 0 and i % 5000 == 0:
+        batch = random.sample(buffer, 256)
+""",
     "length_mask": """
 lengths = (jnp.ones((32, 32), int) > 0).sum(-1, keepdims=True)
 print(((jnp.arange(32) < lengths) * jnp.ones((32, 32))).mean())

@@ -65,6 +65,29 @@ SCRIPTS = {
         for _ in range(10):
             total = add(total, jnp.ones(2))  #!
         """,
+    "recompile_on_some_turns": """
+        step, x = jax.jit(lambda x: x / 2), jnp.ones(2)
+        for i in range(5000):
+            x = step(x)
+            if i % 100 == 0:
+                jax.jit(lambda x: x.sum())(x)  #!
+        """,
+    "recompile_through_eager_updates": """
+        slope, w = jax.jit(lambda w, gain: w * gain, static_argnums=1), jnp.ones(2)
+        for epoch in range(10):
+            for _ in range(20):
+                w = w - slope(w, epoch / 10)  #!
+        """,
+    "recompile_not_a_few_phases": """
+        step, x = jax.jit(lambda x, rate: x * rate, static_argnums=1), jnp.ones(2)
+        for i in range(3000):
+            x = step(x, 0.1 ** (i // 1000))
+        """,
+    "recompile_not_different_lambdas": """
+        for function in [lambda x: x + 1, lambda x: x + 2, lambda x: x + 3, lambda x: x + 4,
+                         lambda x: x * 1, lambda x: x * 2, lambda x: x * 3, lambda x: x * 4]:
+            jax.jit(function)(1.0)
+        """,
     "recompile_not_in_a_short_while_loop": """
         n = 0
         while n < 5:
@@ -210,6 +233,20 @@ SCRIPTS = {
         jax.vmap(lambda x: x + scipy.stats.norm.rvs())(jnp.ones(3))  #!
         jax.vmap(lambda x: x + scipy.stats.norm.rvs(random_state=0))(jnp.ones(3))
         """,
+    "effect_of_a_clock_unless_only_logged": """
+        import time
+        @jax.jit
+        def logs(x):
+            start = time.time()
+            seconds = time.time() - start
+            print(f"built in {seconds:.1f} s")
+            return x
+        @jax.jit
+        def prints_on_each_call(x):
+            jax.debug.print("{}", time.time())  #!
+        for x in (1.0, 2.0):
+            logs(x), prints_on_each_call(x)
+        """,
     "effect_not_the_same_value_again": """
         scale = jax.jit(lambda x: x / size)
         for batch in np.ones((100, 4)):
@@ -294,6 +331,24 @@ SCRIPTS = {
         y.block_until_ready  #!
         print(time.time() - start)
         """),
+    "timing_through_a_helper": stepping("""
+        now, invert = lambda: time.time(), jax.jit(jnp.linalg.inv)
+        invert(x).block_until_ready()
+        start = now()
+        invert(x)
+        print(now() - start)  #!
+        """),
+    "timing_an_eager_product": stepping("""
+        start = time.time()
+        a = jnp.ones((512, 512))
+        a @ a
+        print(time.time() - start)  #!
+        """),
+    "timing_not_a_frame_rate": stepping("""
+        start = time.time()
+        step(x)
+        time.sleep(max(0, 0.01 - (time.time() - start)))
+        """),
     "timing_not_a_steady_pipeline": stepping("""
         last = time.time()
         for _ in range(100):
@@ -346,6 +401,13 @@ SCRIPTS = {
             print(x)
         while x.sum() > 0:
             x = step(x)
+        """),
+    "sync_not_after_a_guard_clause": stepping("""
+        for i in range(500):
+            x = step(x)
+            if i > 2 and i % 100:
+                continue
+            print(x)
         """),
     "sync_not_when_timing_each_step": stepping("""
         for _ in range(500):
@@ -454,6 +516,7 @@ def test_notebook(results, name):
         ("recompile_growing_list", "10 times: the number of its arrays goes from 1 to 2"),
         ("recompile_integer_zero", "2 times: `total` is a weak i32[], then f32[]"),
         ("recompile_lengths_that_may_repeat", "at least"),
+        ("recompile_on_some_turns", "at least 9 times"),
         ("sync_in_a_helper_behind_a_flag", "100 times"),
     ],
 )

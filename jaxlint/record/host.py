@@ -7,11 +7,12 @@ from typing import Literal
 
 from .trace import Frame, Observation
 
-CompilationCause = Literal["first", "fresh", "static", "shape", "weak type"]
+# A static size is a static value that the shapes of the program depend on.
+CompilationCause = Literal["first", "fresh", "static", "static size", "shape", "weak type"]
 EffectKind = Literal["random", "clock", "count", "store", "advance", "stale"]
 # What shares one trace: the calls of a jit, the steps of a loop or the elements of a `vmap`.
 Repetition = Literal["call", "step", "element"]
-MisuseKind = Literal["branch", "conversion", "numpy", "mask", "size", "leak"]
+MisuseKind = Literal["branch", "conversion", "numpy", "mask", "size", "leak", "closure"]
 
 
 @dataclass(eq=False)
@@ -22,6 +23,8 @@ class LoopCut(Observation):
     first_event: int
     first_observation: int
     skipped: int | None
+    # Whether it skips only as far as a turn that is unlike this one.
+    resumes: bool = False
 
 
 @dataclass(eq=False)
@@ -76,7 +79,7 @@ class Compilation(Sighting):
     # What differs from the one before, and the particulars.
     cause: CompilationCause
     detail: str
-    # Whether it is given results of the previous call, as a training step is.
+    # Whether its arguments come from results of the previous call, as those of a training step do.
     continues: bool
     jitted_at: int | None
 

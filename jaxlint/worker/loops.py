@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import collections
 import contextlib
+import itertools
 import math
 import operator
 import sys
@@ -14,7 +16,7 @@ from types import FrameType
 from typing import Any
 
 from ..record import Differentiation, Equation, Frame, LoopCut, Wait
-from . import internals
+from . import internals, later_turns
 from .influence import syntax_of
 from .project import position
 from .recorder import Recorder
@@ -32,6 +34,10 @@ MOST_ITEMS_PADDED = 1024
 LONGEST_LIST_RUN_WHOLE = 16
 # Turns without a compilation after which a call that was being compiled again has settled.
 TURNS_TO_SETTLE = 6
+# A loop skips ahead to a turn that is unlike the latest, and again for as long as those compile.
+MOST_VISITS = 8
+# That turn, the first to see what it has set, and an ordinary one to stand for those that follow.
+TURNS_OF_A_VISIT = 3
 
 
 class Loops:
@@ -45,6 +51,9 @@ class Loops:
         self.cuts = 0
         self.eager_calls: list[tuple[Differentiation, int]] = []
         self.enabled = True
+        self.compilations = 0
+        # By the syntax of a trait, so that an inner loop does not start afresh on each run.
+        self.visits = collections.Counter[ast.AST]()
         # How many compilations have called for more turns, and whether the latest one did.
         self.recompilations, self.awaits_recompilation = 0, False
         # Given the loop's frame, its place and its first event.
@@ -107,16 +116,21 @@ class Loops:
             yield item
             remaining = _remaining(iterator)
             is_short_list = remaining is not None and remaining < _shortest_cut(items)
-            if loop.has_shown_enough(remaining) and not is_short_list:
-                # The last turn often does something new, such as an evaluation.
-                is_indexed = remaining is not None and isinstance(items, range | list | tuple)
-                has_last = is_indexed and loop.may_jump_to_end
-                loop.cut(remaining - 1 if remaining and has_last else remaining, sys._getframe(1))
-                if has_last:
-                    before = self.values.position
-                    yield items[-1]
-                    self.values.mark_stale(before)
-                return
+            if not loop.has_shown_enough(remaining) or is_short_list:
+                continue
+            if (skipped := loop.plan_visit(item, iterator, sys._getframe(1))) is not None:
+                loop.cut(skipped, sys._getframe(1), resumes=True)
+                collections.deque(itertools.islice(iterator, skipped), maxlen=0)
+                continue
+            # The last turn often does something new, such as an evaluation.
+            is_indexed = remaining is not None and isinstance(items, range | list | tuple)
+            has_last = is_indexed and loop.may_jump_to_end
+            loop.cut(remaining - 1 if remaining and has_last else remaining, sys._getframe(1))
+            if has_last:
+                yield items[-1]
+            break
+        if loop.was_cut:
+            loop.mark_values_stale()
 
 
 @dataclass(frozen=True)
@@ -133,6 +147,16 @@ class _Mark:
     recompilations: int
 
 
+@dataclass(frozen=True)
+class _Visit:
+    """A few turns that run after a cut, because these traits change there."""
+
+    traits: list[ast.AST]
+    # How many the run had seen before it.
+    compilations: int
+    ends_at: int
+
+
 class _Loop:
     def __init__(
         self,
@@ -146,6 +170,7 @@ class _Loop:
         """`lists` are the expressions that the body appends to."""
         self._loops = loops
         self._exits_early, self._builds = exits_early, stores or bool(lists)
+        self._keeps_state, self.was_cut = keeps_state, False
         # Its last turn may never come, or may need what a skipped turn sets.
         self.may_jump_to_end = not (exits_early or keeps_state)
         self._lists = list(_evaluate_lists(lists, frame)) if loops.may_cut() else []
@@ -154,6 +179,8 @@ class _Loop:
         self._values_before = loops.values.position
         self._turns = -1
         self._settles_at = 0
+        self._traits: dict[ast.AST, later_turns.Trait] | None = None
+        self._visit = _Visit([], loops.compilations, ends_at=0)
         self._first = self._previous = self._latest = self._mark()
 
     def has_shown_enough(self, remaining: int | None) -> bool:
@@ -166,7 +193,7 @@ class _Loop:
         per_turn = self._latest.work - self._previous.work
         if self._latest.recompilations > self._previous.recompilations:
             self._settles_at = self._turns + TURNS_TO_SETTLE
-        if self._turns < 2 or per_turn == 0:
+        if self._turns < max(2, self._visit.ends_at) or per_turn == 0:
             return False
         if self._turns < self._settles_at and self._loops.awaits_recompilation:
             return False
@@ -182,16 +209,45 @@ class _Loop:
         budget = BUDGET_FOR_BUILDING if self._builds and not takes_steps else BUDGET_FOR_OTHERS
         return spent + per_turn * (remaining or 0) > budget
 
-    def cut(self, skipped: int | None, frame: FrameType) -> None:
+    def plan_visit(self, item: Any, iterator: Any, frame: FrameType) -> int | None:
+        """How many turns to skip, if a later one may compile what these have not."""
+        loops = self._loops
+        is_cheap = self._latest.work - self._previous.work <= BUDGET_FOR_OTHERS
+        if self._exits_early or not is_cheap or later_turns.upcoming(iterator) is None:
+            return None
+        if self._traits is None:
+            self._traits = later_turns.slow_traits(
+                self._place, frame, item, iterator, self._keeps_state
+            )
+        if loops.compilations == self._visit.compilations:
+            loops.visits.update(dict.fromkeys(self._visit.traits, MOST_VISITS))
+        changes = {
+            node: turns
+            for node, trait in self._traits.items()
+            if loops.visits[node] < MOST_VISITS
+            and (turns := later_turns.turns_alike(trait, item, iterator)) is not None
+        }
+        if not changes:
+            return None
+        skipped = min(changes.values())
+        due = [node for node, turns in changes.items() if turns == skipped]
+        loops.visits.update(due)
+        self._visit = _Visit(due, loops.compilations, self._turns + TURNS_OF_A_VISIT)
+        return skipped
+
+    def mark_values_stale(self) -> None:
+        self._loops.values.mark_stale(self._values_before)
+
+    def cut(self, skipped: int | None, frame: FrameType, resumes: bool = False) -> None:
         """Account for the turns that will not run, taking each to be like the latest."""
         loops = self._loops
         loops.before_cut(frame, self._place, self._first.events)
         recorder, turn = loops.recorder, self._previous
-        recorder.observations.append(
-            LoopCut(len(recorder.events), self._place, turn.events, turn.observations, skipped)
-        )
+        latest_turn = (len(recorder.events), self._place, turn.events, turn.observations)
+        recorder.observations.append(LoopCut(*latest_turn, skipped, resumes))
         loops.cuts += 1
-        loops.values.mark_stale(self._values_before)
+        self.was_cut = True
+        self.mark_values_stale()
         for call, times in loops.eager_calls[self._previous.eager_calls :]:
             if skipped is not None and self._runs_on_every_turn(call):
                 loops.count_eager(call, times * skipped)

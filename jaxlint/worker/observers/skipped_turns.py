@@ -10,16 +10,13 @@ from types import FrameType
 from typing import Any
 
 from ...record import Frame
-from ..influence import syntax_of
+from ..later_turns import loop_at
 from .paths import Variable, path_of
 
 
 def assigned_on_some_turns(frame: FrameType, loop: Frame) -> Iterator[tuple[int, Any]]:
     """The id of each holder, and its key. What every turn assigns has been seen already."""
-    syntax, code = syntax_of(loop.path), frame.f_code
-    node = syntax.node_at(loop)
-    while node is not None and not isinstance(node, ast.For | ast.While):
-        node = syntax.parents.get(node)
+    node, code = loop_at(loop), frame.f_code
     branches = [inner for inner in ast.walk(node) if isinstance(inner, ast.If)] if node else []
     for inner in {inner for branch in branches for inner in ast.walk(branch)}:
         is_store = isinstance(getattr(inner, "ctx", None), ast.Store)

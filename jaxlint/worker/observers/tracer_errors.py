@@ -23,6 +23,8 @@ _KINDS: dict[str, MisuseKind] = {
     "TracerIntegerConversionError": "conversion",
     "UnexpectedTracerError": "leak",
 }
+# Flax raises these in order to prevent a leak.
+_OF_FLAX: dict[str, MisuseKind] = {"JaxTransformError": "closure", "TraceContextError": "closure"}
 # These come as ordinary exceptions, whose messages name a tracer.
 _PHRASES: dict[str, MisuseKind] = {
     "Shapes must be 1D sequences of concrete values": "size",
@@ -74,7 +76,8 @@ class TracerErrors:
             return None
         tracer: _Tracer | None = vars(root).get("_jaxlint_tracer")
         kind = "leak" if tracer and tracer.has_escaped else kind
-        if (kind == "leak" and self.has_traced_a_target) or (tracer and tracer.is_a_librarys):
+        may_be_ours = kind in ("leak", "closure") and self.has_traced_a_target
+        if may_be_ours or (tracer and tracer.is_a_librarys):
             return None
         recorder = self._recorder
         place = (len(recorder.events), recorder.site_of(stack[::-1]), len(recorder.entries) - 1)
@@ -95,6 +98,8 @@ def _root(error: BaseException) -> BaseException:
 def _kind(error: BaseException) -> MisuseKind | None:
     if type(error).__module__ == "jax.errors":
         return _KINDS.get(type(error).__name__)
+    if type(error).__module__ == "flax.errors":
+        return _OF_FLAX.get(type(error).__name__)
     message = "".join(traceback.format_exception_only(error))
     if isinstance(error, TypeError | IndexError | ValueError) and _NAMES_A_TRACER.search(message):
         return next((kind for phrase, kind in _PHRASES.items() if phrase in message), None)

@@ -1,5 +1,4 @@
 import ast
-import itertools
 from collections.abc import Iterator
 
 from jaxlint.analyses.call_paths import describe_count
@@ -8,21 +7,23 @@ from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
 from jaxlint.analyses.repetition import runs_of
 from jaxlint.analyses.runs import may_be_compiled, moment_of
-from jaxlint.analyses.surroundings import iterable_of, loops_around
+from jaxlint.analyses.surroundings import Loop, loops_around, syntax_at
 from jaxlint.record import Record
-from jaxlint.rule import Context, Frame, Hazard, Label, Rule, SourceContext, Threshold
+from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
 from jaxlint.source import flow
 from jaxlint.source.callables import Expression
-from jaxlint.source.file import Function
+from jaxlint.source.file import Function, last_name
 
 # With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
 MOST_CALLS_PER_COMPILATION = 4
 MOST_BUCKETS = 12
+LONGEST_SWEEP = 32
 # An optimiser's own small loops compile quickly, so a short eager run of it loses little.
 FEWEST_IN_AN_OPTIMISER = 100
 HELP = {
     "fresh": "jit the function once, outside the loop, and pass what changes as arguments",
     "static": "pass it as a traced array, not as a static argument",
+    "static size": "keep the size fixed, or to a few values, and mask what is not wanted",
     "shape": "pad to one shape, or to a few, and mask the padding",
     "weak type": "give the first value a dtype, as in `jnp.asarray(0.0, jnp.float32)`",
 }
@@ -31,35 +32,53 @@ HELP = {
 def check(context: Context) -> Iterator[Hazard]:
     record = context.graph.record
     for found in recompiled_calls(record):
-        cause = found.typical.cause
-        # A loop is cut at its first repeat, which says little after so many novelties.
-        keeps_changing = found.seen > MOST_BUCKETS and 3 * found.seen >= 2 * found.calls_seen
-        is_frequent = keeps_changing or found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
-        is_wasteful = found.expected >= context.thresholds["compilations"] and (
-            is_frequent or (found.is_continuous and cause != "shape")
-        )
-        site = record.sites[found.typical.site]
-        is_jit = record.events.equations[found.typical.event].primitive == "jit"
-        if (
-            (is_wasteful or cause == "weak type")
-            and is_users(site)
-            and (
-                is_jit or "optax" not in site.libraries or found.expected >= FEWEST_IN_AN_OPTIMISER
-            )
-            and (found.is_continuous or not _is_sweep_of_sizes(context, site.frames))
-            and not is_compared_for_speed(context.sources, site.frames)
-            and (is_jit or not may_be_compiled(record, found.typical.entry))
-        ):
+        is_waste = _is_wasteful(found, context.thresholds["compilations"])
+        if is_waste and _can_be_helped(record, found) and not _is_meant(context, found):
             yield _hazard(record, found)
 
 
-def _is_sweep_of_sizes(context: Context, stack: tuple[Frame, ...]) -> bool:
-    """Whether a loop around it goes through sizes that are written out, each double the last."""
-    for loop in (loop for frame in stack for loop in loops_around(context.sources, frame)):
-        sizes = [getattr(item, "value", None) for item in getattr(iterable_of(loop), "elts", ())]
-        if sizes[1:] and all(type(a) is int and b == 2 * a for a, b in itertools.pairwise(sizes)):
-            return True
-    return False
+def _is_wasteful(found: Recompiled, fewest: int) -> bool:
+    cause = found.typical.cause
+    # A loop is cut at its first repeat, which says little after so many novelties.
+    keeps_changing = found.seen > MOST_BUCKETS and 3 * found.seen >= 2 * found.calls_seen
+    is_frequent = keeps_changing or found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
+    is_replaced = cause == "static" or (cause == "fresh" and not found.goes_back)
+    is_needless = found.is_continuous and is_replaced
+    return cause == "weak type" or (found.expected >= fewest and (is_frequent or is_needless))
+
+
+def _can_be_helped(record: Record, found: Recompiled) -> bool:
+    site = record.sites[found.typical.site]
+    if record.events.equations[found.typical.event].primitive == "jit":
+        return is_users(site)
+    is_slight = "optax" in site.libraries and found.expected < FEWEST_IN_AN_OPTIMISER
+    return is_users(site) and not is_slight and not may_be_compiled(record, found.typical.entry)
+
+
+def _is_meant(context: Context, found: Recompiled) -> bool:
+    sources, stack = context.sources, context.graph.record.sites[found.typical.site].frames
+    may_sweep_a_size = found.typical.cause == "static size" and found.expected <= LONGEST_SWEEP
+    is_sweep = (
+        may_sweep_a_size
+        and not found.is_continuous
+        and any(
+            _passes_its_item(loop, syntax_at(sources, frame))
+            for frame in stack
+            for loop in loops_around(sources, frame)
+        )
+    )
+    return is_sweep or found.changes_scale or is_compared_for_speed(sources, stack)
+
+
+def _passes_its_item(loop: Loop, call: ast.AST | None) -> bool:
+    """As `for k in ks: top(x, k)` does. `for x in xs: top(x, len(x))` works its size out."""
+    if isinstance(loop, ast.While) or not isinstance(call, ast.Call):
+        return False
+    target = loop.target if isinstance(loop, ast.For) else loop.generators[0].target
+    items = {node.id for node in ast.walk(target) if isinstance(node, ast.Name)}
+    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
+    uses = [a for a in arguments if items.intersection(map(last_name, ast.walk(a)))]
+    return bool(uses) and all(isinstance(use, ast.Name) for use in uses)
 
 
 def _hazard(record: Record, found: Recompiled) -> Hazard:
@@ -76,8 +95,8 @@ def _hazard(record: Record, found: Recompiled) -> Hazard:
         reason = "outside jit, it is traced afresh each time"
         advice = "jit the function that contains it, once"
     # A value that has not repeated so far may yet do so.
-    is_exact = not found.is_open_ended and not (
-        found.was_cut and typical.cause in ("static", "shape")
+    is_exact = not found.is_open_ended and (
+        typical.cause in ("fresh", "weak type") or not found.was_cut
     )
     times = f"{found.expected:,}" if is_exact else f"at least {found.seen:,}"
     jitted = record.sites[typical.jitted_at].frames[:1] if typical.jitted_at is not None else ()

@@ -29,6 +29,10 @@ TEXTS: dict[MisuseKind, tuple[str, str]] = {
         "a tracer escapes from its transformation and is used afterwards",
         "return the value from the transformed function",
     ),
+    "closure": (
+        "a Flax module from outside a transformation is changed inside it",
+        "use Flax's own transformation, such as `nnx.jit` or `nn.scan`, and pass the module to it",
+    ),
 }
 SUSPECT_WORDS = ("assert", "float", "if", "int", "range", "while")
 # NumPy's other functions may hand the work to the array's own method.

@@ -19,3 +19,7 @@ for scale in np.linspace(1.0, 2.0, 10):
 
 for _ in range(10):
     jax.pmap(lambda row: row * 2)(w[None])  # finding
+
+angle = np.float32(1.0)
+for _ in range(10):
+    angle -= jax.jit(jax.grad(jnp.sin))(angle)  # finding
