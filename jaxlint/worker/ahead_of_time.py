@@ -30,12 +30,14 @@ class _Deferred:
 
 class _Compiled(_Deferred, jax.stages.Compiled):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return internals.call_traced(self.traced, jax.tree.leaves((args, kwargs)))
+        results = internals.call_traced(self.traced, jax.tree.leaves((args, kwargs)))
+        return jax.tree.unflatten(self.out_tree, results)
 
 
 def _lower_lazily(lower: Function) -> Function:
     def lazily(traced: Any, **options: Any) -> Any:
-        if set(options) - {"lowering_platforms"}:  # Exporting needs the real thing at once.
+        # Exporting needs the real thing at once, as does a JAX too old to say what is returned.
+        if set(options) - {"lowering_platforms"} or not hasattr(traced, "out_tree"):
             return lower(traced, **options)
         lowering = _Deferred(traced, lambda: internals.lowering_of(lower(traced, **options)))
         return jax.stages.Lowered(lowering, traced.args_info, traced.out_tree)  # type: ignore[arg-type]
@@ -52,6 +54,8 @@ def _compile_lazily(compile_now: Function) -> Function:
         types = internals.argument_types(lowering.traced)
         with run_state.current.observers.ahead_of_time():
             internals.call_traced(lowering.traced, [array_of_type(aval) for aval in types])
-        return _Compiled(lowering.traced, lambda: compile_now(lowered, *args, **kwargs))
+        compiled = _Compiled(lowering.traced, lambda: compile_now(lowered, *args, **kwargs))
+        compiled.out_tree = lowered.out_tree  # `pmap` may have changed it.
+        return compiled
 
     return lazily

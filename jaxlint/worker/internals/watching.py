@@ -113,9 +113,8 @@ def wrap_compilation(note: Callable[[str, Any], None]) -> None:
     wrap_lowering(on_lower)
 
 
-def call_traced(traced: Any, flat_args: Sequence[Any]) -> Any:
-    results = jit_primitive().bind(*traced._consts, *flat_args, **traced._params)
-    return jax.tree.unflatten(traced.out_tree, results)
+def call_traced(traced: Any, flat_args: Sequence[Any]) -> list[Any]:
+    return list(jit_primitive().bind(*traced._consts, *flat_args, **traced._params))
 
 
 def argument_types(traced: Any) -> Sequence[Any]:

@@ -113,6 +113,7 @@ def _to_numpy(value: Any) -> Any:
 
 
 _NAMES = {
+    "__version__": "4.9.9",
     "as_numpy": lambda dataset: map_tree(_to_numpy, dataset),
     "builder": _builder,
     "data_source": lambda name, split=None, **_: _builder(name).as_data_source(split),
