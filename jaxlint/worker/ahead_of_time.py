@@ -36,11 +36,10 @@ class _Compiled(_Deferred, jax.stages.Compiled):
 
 def _lower_lazily(lower: Function) -> Function:
     def lazily(traced: Any, **options: Any) -> Any:
-        # Exporting needs the real thing at once, as does a JAX too old to say what is returned.
-        if set(options) - {"lowering_platforms"} or not hasattr(traced, "out_tree"):
+        if set(options) - {"lowering_platforms"}:  # Exporting needs the real thing at once.
             return lower(traced, **options)
         lowering = _Deferred(traced, lambda: internals.lowering_of(lower(traced, **options)))
-        return jax.stages.Lowered(lowering, traced.args_info, traced.out_tree)  # type: ignore[arg-type]
+        return internals.lowered_around(lowering, traced)
 
     return lazily
 

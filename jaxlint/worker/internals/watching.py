@@ -92,6 +92,11 @@ def lowering_of(lowered: Any) -> Any:
     return lowered._lowering
 
 
+def lowered_around(lowering: Any, traced: Any) -> Any:
+    results = traced.out_tree if hasattr(traced, "out_tree") else traced._out_tree
+    return jax.stages.Lowered(lowering, traced.args_info, results)
+
+
 def wrap_compilation(note: Callable[[str, Any], None]) -> None:
     """Give `note` the name and jaxpr of each program that is about to be compiled."""
 
