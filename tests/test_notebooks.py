@@ -24,6 +24,9 @@ def test_findings_name_the_cell_and_line(project, capsys):
             {"cell_type": "code", "source": ["1 / 0"], "outputs": [{"output_type": "error"}]},
             f"%%time\ndisplay(1)\n%timeit -n 3 {WIDE}",
             f"{WIDE}  # jaxlint: ignore",
+            "from asyncio import *\ntask = create_task(sleep(0, 3))\nawait sleep(0)",
+            "size = await task",
+            "jnp.ones(size)",
         ),
     )
     before = project.snapshot()

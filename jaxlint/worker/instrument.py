@@ -4,7 +4,6 @@ The file's own code keeps its positions, so tracebacks and findings point at the
 """
 
 from __future__ import annotations
-import __future__
 
 import ast
 import builtins
@@ -39,13 +38,10 @@ def install_runtime() -> None:
     setattr(builtins, RUNTIME, runtime)
 
 
-def compile_statements(
-    statements: Sequence[ast.stmt], path: str, postpone_annotations: bool = False
-) -> CodeType:
+def compile_statements(statements: Sequence[ast.stmt], path: str, flags: int = 0) -> CodeType:
     tree = _Instrumenter(path).visit(ast.Module(list(statements), []))
     functions = run_state.current.observers.side_effects.functions
     tree = Probes("".join(linecache.getlines(path)), _call, functions).visit(tree)
-    flags = __future__.annotations.compiler_flag if postpone_annotations else 0
     code: CodeType = compile(tree, path, "exec", flags, dont_inherit=True)
     return code
 

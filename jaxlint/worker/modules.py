@@ -1,10 +1,12 @@
 """Run a project file as Python would: as a script, a module of its package, or a notebook."""
 
 from __future__ import annotations
+import __future__
 
 import ast
 import builtins
 import contextlib
+import functools
 import importlib
 import importlib.util
 import linecache
@@ -12,6 +14,7 @@ import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import Any
 
 from ..notebook import Notebook, read_notebook
 from ..record import Job
@@ -90,8 +93,20 @@ class ProjectFile:
                 self._run([s for s in statements if s.lineno in cell.lines])
 
     def _run(self, statements: Sequence[ast.stmt]) -> None:
-        postpones = "annotations" in vars(self.module)
-        exec(instrument.compile_statements(statements, self._path, postpones), vars(self.module))
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT if self._notebook else 0
+        if "annotations" in vars(self.module):
+            flags |= __future__.annotations.compiler_flag
+        code = instrument.compile_statements(statements, self._path, flags)
+        if coroutine := eval(code, vars(self.module)):
+            _event_loop().run_until_complete(coroutine)
+
+
+@functools.cache
+def _event_loop() -> Any:
+    """One for all the cells, since a later one may await an earlier one's task."""
+    import asyncio  # Few runs need it, and it is slow to import.
+
+    return asyncio.new_event_loop()
 
 
 def _package_of(folder: str) -> tuple[str, list[str]]:
