@@ -91,6 +91,8 @@ def test_indices_out_of_range_are_clamped_dropped_or_filled():
         "windows": [[0, 1], [1, 2], [2, 3], [3, 3]],
         "last_window": [2, 3],
         "drawn_step": [3] * 8,
+        "upwind": [1, 2, 3, 3],
+        "springs": [2, 6, 9],
         "last_step": 3,
     }
     assert has_nan(results.pop("embedding"))

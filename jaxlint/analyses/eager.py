@@ -48,15 +48,10 @@ def eager_initialisations(graph: Graph) -> Iterator[EagerRun[Initialisation]]:
             variables = graph.eager_values(call.variables)
             # Running statistics come from the data, and do not make its path an initialiser.
             given = {value for op in ops for value in op.inputs}.difference(made)
-            data = [value for value in given if value.type.shape and not _is_key(value)]
+            data = [value for value in given if value.type.shape and not value.type.may_be_keys]
             initialisers = graph.upstream(variables) - graph.downstream(data)
             parameters = _views_of(variables | {v for v in made if v in initialisers}, ops)
             yield EagerRun(call, ops, [value for value in made if value not in parameters])
-
-
-def _is_key(value: Value) -> bool:
-    is_raw = value.type.dtype == "u32" and value.type.shape[-1] in (2, 4)
-    return is_raw or value.type.dtype.startswith("key")
 
 
 def _views_of(parameters: set[Value], ops: list[Op]) -> set[Value]:

@@ -18,7 +18,6 @@ _MONOTONIC: dict[str, Callable[[int, int], int]] = {
     "mul": operator.mul,
     "sub": operator.sub,
 }
-_COMPARISONS = frozenset({"eq", "ge", "gt", "le", "lt", "ne"})
 _KEEP_EXTREMES = primitives.LAYOUT | {"rev", "stop_gradient"}
 
 
@@ -79,7 +78,10 @@ class _IndexReplay(Replay[Span | None]):
             return super().apply(op, operands) if is_relevant else []
         if op in self.with_indexing:
             self.found += self._check(op, operands)
-        elif op.primitive in _COMPARISONS and (op.primitive, operands[1]) != ("lt", Span(0, 0)):
+        elif op.primitive in primitives.COMPARISONS and (op.primitive, operands[1]) != (
+            "lt",
+            Span(0, 0),
+        ):
             self.tested.update(source for span in operands if span for source in span.sources)
         if not op.outputs or not _is_integer(op.outputs[0]) or 0 in op.outputs[0].type.shape:
             return []

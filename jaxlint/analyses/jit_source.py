@@ -10,8 +10,9 @@ from jaxlint.analyses.call_paths import CallPaths
 from jaxlint.source import flow
 from jaxlint.source.callables import Callee, Wrapper
 from jaxlint.source.file import Function, SourceFile, last_name
-from jaxlint.source.syntax import children
+from jaxlint.source.syntax import Comprehension, children
 
+_STRAIGHT = (ast.expr, ast.keyword, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return)
 _PLAIN_OPTIONS = frozenset(
     "donate_argnames donate_argnums in_shardings inline keep_unused out_shardings".split()
 )
@@ -69,7 +70,7 @@ class Jitted(NamedTuple):
                 parts = [node.test]
             elif isinstance(node, ast.BoolOp):
                 parts = parts[:1]
-            elif not isinstance(node, _STRAIGHT) or isinstance(node, _DEFERRED):
+            elif not isinstance(node, _STRAIGHT) or isinstance(node, ast.Lambda | Comprehension):
                 parts = []
             for part in parts:
                 yield from visit(part)
@@ -86,10 +87,6 @@ class Jitted(NamedTuple):
         nodes = (node for node in ast.walk(self.function) if isinstance(node, binders))
         targets = (getattr(n, "target", None) or getattr(n, "optional_vars", None) for n in nodes)
         return any(last_name(n) == name for t in targets if t for n in ast.walk(t))
-
-
-_STRAIGHT = (ast.expr, ast.keyword, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return)
-_DEFERRED = (ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 def jitted_functions(paths: CallPaths) -> Iterator[Jitted]:

@@ -90,16 +90,16 @@ class _KeyReplay(Replay[Known]):
             key.root, key.seedings = key, key.seedings + 1
             return [key]
         if op.scopes:
-            is_relevant = op in self._with_keys or any(map(may_be_keys, op.inputs))
+            is_relevant = op in self._with_keys or any(v.type.may_be_keys for v in op.inputs)
             return self._enter_all(op, operands) if is_relevant else []
-        return self._parts(op, operands) if op.inputs and may_be_keys(op.inputs[0]) else []
+        return self._parts(op, operands) if op.inputs and op.inputs[0].type.may_be_keys else []
 
     def _consume(self, op: Op, operands: list[Known]) -> list[Known]:
         use = Use(op, self.moment(op), op.primitive != "random_split", self._path, {})
         # A backward pass draws again on purpose, and the compiler removes a draw that is not used.
         if not op.backward and not op.recomputed and self.graph.is_live(op):
             for value, key in zip(op.inputs, operands, strict=True):
-                if may_be_keys(value):
+                if value.type.may_be_keys:
                     self._note(use, key)
                     self._note_if_hoisted(use, key)
         # Each split gives new keys here, so that a key that is split twice is one finding.
@@ -189,8 +189,3 @@ def _function_of(op: Op) -> Hashable:
     if not own:
         return None
     return own[-1].path, own[-1].line if own[-1].function == "<lambda>" else own[-1].function
-
-
-def may_be_keys(value: Value) -> bool:
-    dtype, shape = value.type.dtype, value.type.shape
-    return dtype.startswith("key<") or (dtype == "u32" and shape[-1:] in ((2,), (4,)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from jaxlint.source.callables import Expression, Resolver
 from jaxlint.source.file import last_name
-from jaxlint.source.syntax import DEFINITIONS, children, statements
+from jaxlint.source.syntax import DEFINITIONS, Comprehension, children, statements
 
 _OPERATORS: dict[type, Callable[[float, float], float]] = {
     ast.Add: operator.add,
@@ -23,7 +23,6 @@ _OPERATORS: dict[type, Callable[[float, float], float]] = {
 _PASS_THROUGH = ("enumerate", "list", "reversed", "sorted", "tqdm", "zip")
 _BRANCHES = (ast.If, ast.IfExp, ast.Match, ast.ExceptHandler)
 _OPAQUE = frozenset({*DEFINITIONS, ast.Name, ast.Constant})
-_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
 
 class Frequency(NamedTuple):
@@ -83,7 +82,7 @@ def _times_within(resolver: Resolver, parent: Expression, child: ast.AST) -> flo
         leaves = (ast.Break, ast.Return, ast.Continue)
         may_leave = any(isinstance(inner, leaves) for inner in statements(node))
         return 1 if may_leave else _turns(resolver, parent, node)
-    if isinstance(node, _COMPREHENSIONS) and not isinstance(child, ast.comprehension):
+    if isinstance(node, Comprehension) and not isinstance(child, ast.comprehension):
         return math.prod(1 if g.ifs else _turns(resolver, parent, g) for g in node.generators)
     return 1
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from jaxlint.record import Frame
 from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.file import Function, SourceFile, last_name, root_name
 from jaxlint.source.sources import Sources
 
 
@@ -50,8 +50,7 @@ def _measured_array(node: ast.AST) -> ast.expr | None:
 
 
 def _is_local(source: SourceFile, array: ast.expr) -> bool:
-    while isinstance(array, ast.Attribute | ast.Subscript):
-        array = array.value
-    if not isinstance(array, ast.Name) or array.id == "self":
+    name = root_name(array)
+    if name is None or name.id == "self":
         return False
-    return isinstance(flow.binding_scope(source, array), Function)
+    return isinstance(flow.binding_scope(source, name), Function)

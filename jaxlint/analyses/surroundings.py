@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
 from jaxlint.record import Frame
+from jaxlint.source.callables import Callee, Expression, Resolver
 from jaxlint.source.file import Function, SourceFile, last_name
 from jaxlint.source.sources import Sources
+from jaxlint.source.syntax import Loop
 
-Loop = ast.For | ast.While | ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 LONGEST_QUOTE = 40
 
 _Span = tuple[int, int, int | None, int | None]
@@ -27,6 +28,14 @@ def syntax_at(sources: Sources, frame: Frame) -> ast.expr | ast.stmt | None:
         }
     span = (frame.line, frame.column, frame.end_line, frame.end_column)
     return _spans[source].get(span) or source.expression_at(frame)
+
+
+def narrowed(sources: Sources, frame: Frame) -> Frame:
+    """Some Pythons give a truth test the position of its whole statement."""
+    node = syntax_at(sources, frame)
+    if isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
+        return sources[frame.path].frame_of(node.test)
+    return frame
 
 
 def outwards(sources: Sources, frame: Frame) -> Iterator[ast.AST]:
@@ -47,7 +56,8 @@ def statement_at(sources: Sources, frame: Frame) -> ast.stmt | None:
 def loops_around(sources: Sources, frame: Frame) -> list[Loop]:
     """The loops of the frame's own function that repeat it, innermost first."""
     path = list(outwards(sources, frame))
-    return [node for node in path[1:] if isinstance(node, Loop) and iterable_of(node) not in path]
+    loops = sources[frame.path].loops_around(path[0]) if path else []
+    return [loop for loop in loops if iterable_of(loop) not in path]
 
 
 def is_in_header(sources: Sources, frame: Frame, loop: Loop) -> bool:
@@ -59,7 +69,7 @@ def is_in_header(sources: Sources, frame: Frame, loop: Loop) -> bool:
 def iterable_of(loop: Loop) -> ast.expr | None:
     if isinstance(loop, ast.While):
         return None
-    return loop.iter if isinstance(loop, ast.For) else loop.generators[0].iter
+    return loop.iter if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[0].iter
 
 
 def callee_at(sources: Sources, frame: Frame) -> str | None:
@@ -69,6 +79,15 @@ def callee_at(sources: Sources, frame: Frame) -> str | None:
         return None
     imported = sources[frame.path].qualified_name(node.func)
     return imported.rpartition(".")[2] if imported else last_name(node.func)
+
+
+def resolved_callee_at(sources: Sources, frame: Frame) -> Callee | None:
+    """What a frame is calling, with the transformations around it."""
+    source, call = sources[frame.path], syntax_at(sources, frame)
+    if not isinstance(call, ast.Call):
+        return None
+    resolver = Resolver(sources, sources.package_root(source.path))
+    return resolver.resolve(Expression(source, call.func))
 
 
 def quote(node: ast.AST | None, otherwise: str) -> str:

@@ -34,7 +34,7 @@ def fate_of(graph: Graph, table: Value) -> Fate:
             if op.primitive in primitives.ELEMENTWISE:
                 values += op.outputs
                 full = (other for other in op.inputs if other.type.shape == table.type.shape)
-                is_matrix |= any(_is_own_table(graph, other) for other in full)
+                is_matrix |= any(_is_own_table(graph, other, table) for other in full)
     return Fate(ops, is_matrix)
 
 
@@ -56,11 +56,14 @@ def shaper_of(graph: Graph, value: Value, before: Call | None = None) -> Op | No
     return None
 
 
-def _is_own_table(graph: Graph, value: Value) -> bool:
+def _is_own_table(graph: Graph, value: Value, table: Value) -> bool:
     """Whether an array is full in its own right, and not by broadcasting."""
     op = shaper_of(graph, value)
     if op is None:
         return True
+    is_filled = op.primitive == "broadcast_in_dim" and not op.inputs[0].type.shape
+    if is_filled and table.producer:  # As `ones((n, n))` is. A later one takes the table's shape.
+        return op.order < table.producer.order
     size = math.prod(value.type.shape)
     is_stretched = all(math.prod(operand.type.shape) < size for operand in op.inputs)
     return op.primitive in _READ_AS_MATRIX or op.primitive == "iota" or not is_stretched

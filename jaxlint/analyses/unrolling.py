@@ -8,10 +8,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from jaxlint.analyses.surroundings import Loop, is_in_header, loops_around, outwards
+from jaxlint.analyses.surroundings import is_in_header, loops_around, outwards
 from jaxlint.graph import Graph, Op, Scope
 from jaxlint.record import Frame
 from jaxlint.source.sources import Sources
+from jaxlint.source.syntax import Loop
 
 # Layers times heads is no reason for a scan, so nested loops need this many times the turns.
 NESTED_FACTOR = 6

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from jaxlint.edits import scopes, state
 from jaxlint.edits.edit import Edit
 from jaxlint.edits.proposals import Subject
+from jaxlint.source.file import root_name
+from jaxlint.source.syntax import Loop
 
 JIT = "jax.jit"
 # It finds the static arguments itself.
@@ -40,7 +42,7 @@ def arguments_of(subject: Subject, call: ast.Call) -> list[Argument]:
 def describe(subject: Subject, key: int | str, values: Sequence[ast.expr]) -> Argument:
     """An argument, from the expressions that are passed for it."""
     verdicts = {_is_static(subject, value) for value in values} - {None}
-    roots = (scopes.root_name(value) for value in values)
+    roots = (root_name(value) for value in values)
     names = [str(key), *(root.id for root in roots if root)]
     endings = {name.lower().rpartition("_")[2] for name in names}
     is_flag = any(name.startswith(("is_", "use_", "train", "determ")) for name in names[:1])
@@ -93,7 +95,7 @@ def places_above(subject: Subject, node: ast.AST, names: Sequence[ast.Name]) -> 
     """
     source = subject.source
     for outer in reversed(list(source.enclosing(node))):
-        if isinstance(outer, scopes.Loop | ast.FunctionDef | ast.ClassDef):
+        if isinstance(outer, Loop | ast.FunctionDef | ast.ClassDef):
             place = scopes.statement_of(source, outer)
             in_class = isinstance(next(scopes.scopes_around(source, place)), ast.ClassDef)
             if not in_class and all(_is_ready(subject, name, place) for name in names):

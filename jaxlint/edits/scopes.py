@@ -11,10 +11,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from jaxlint.source.file import Function, SourceFile
+from jaxlint.source.syntax import Comprehension
 
-Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Scope = Function | ast.ClassDef | ast.Module | Comprehension
-Loop = ast.For | ast.AsyncFor | ast.While | Comprehension
 
 
 def start_of(node: ast.AST) -> tuple[int, int]:
@@ -101,17 +100,6 @@ def function_around(source: SourceFile, node: ast.AST) -> Function | None:
     return next((s for s in scopes_around(source, node) if isinstance(s, Function)), None)
 
 
-def loops_around(source: SourceFile, node: ast.AST) -> list[ast.AST]:
-    """The loops around a node in its own function, innermost first."""
-    loops: list[ast.AST] = []
-    for outer in source.enclosing(node):
-        if isinstance(outer, Function):
-            break
-        if isinstance(outer, Loop):
-            loops.append(outer)
-    return loops
-
-
 def statement_of(source: SourceFile, node: ast.AST) -> ast.stmt:
     return next(n for n in (node, *source.enclosing(node)) if isinstance(n, ast.stmt))
 
@@ -132,13 +120,6 @@ def all_names(source: SourceFile) -> set[str]:
         if not _is_plain_import(source, node)
     )
     return set(filter(None, names))
-
-
-def root_name(node: ast.AST) -> ast.Name | None:
-    """`a` for `a.b[0].c`."""
-    while isinstance(node, ast.Attribute | ast.Subscript):
-        node = node.value
-    return node if isinstance(node, ast.Name) else None
 
 
 def _is_plain_import(source: SourceFile, node: ast.AST) -> bool:

@@ -26,13 +26,13 @@ def is_settled(source: SourceFile, name: ast.Name, place: ast.AST) -> bool:
     scope = scopes.scope_binding(source, name.id, name)
     bound = scopes.bindings(scope)[name.id] if scope else []
     changes = [*bound, *mutations(source, name)]
-    loops_around_place = set(scopes.loops_around(source, place))
+    loops_around_place = set(source.loops_around(place))
     for change in changes:
         if isinstance(change, ast.alias | ast.arg):
             continue
         is_elsewhere = next(scopes.scopes_around(source, change)) is not scope
         is_later = scopes.start_of(change) >= scopes.start_of(place)
-        repeats = not loops_around_place.issuperset(scopes.loops_around(source, change))
+        repeats = not loops_around_place.issuperset(source.loops_around(change))
         if is_elsewhere or (is_later and (repeats or len(changes) > 1)):
             return False
     return True

@@ -17,6 +17,7 @@ ELEMENTWISE = frozenset(
     "mul ne neg not or pow rem round rsqrt select_n sign sin sinh sqrt square stop_gradient sub "
     "tan tanh xor".split()
 )
+COMPARISONS = frozenset({"eq", "ge", "gt", "le", "lt", "ne"})
 CONTRACTIONS = frozenset({"conv_general_dilated", "dot_general"})
 
 # These hand on their operand's values, perhaps rearranged.

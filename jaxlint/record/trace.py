@@ -45,6 +45,11 @@ class ArrayType:
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
 
+    @property
+    def may_be_keys(self) -> bool:
+        is_raw = self.dtype == "u32" and self.shape[-1:] in ((2,), (4,))
+        return is_raw or self.dtype.startswith("key<")
+
 
 @dataclass
 class Equation:

@@ -200,6 +200,11 @@ class SourceFile:
         while node in self.parents:
             yield (node := self.parents[node])
 
+    def loops_around(self, node: ast.AST) -> list[syntax.Loop]:
+        """Those of its own function, innermost first. A loop's header is part of it."""
+        own = itertools.takewhile(lambda n: not isinstance(n, Function), self.enclosing(node))
+        return [outer for outer in own if isinstance(outer, syntax.Loop)]
+
     def frame_of(self, node: ast.AST) -> Frame:
         assert isinstance(node, ast.expr | ast.stmt)
         end = (node.end_lineno or node.lineno, node.end_col_offset or 0)
@@ -250,6 +255,13 @@ class SourceFile:
 def last_name(node: ast.AST) -> str | None:
     """`where` for both `where` and `jnp.where`."""
     return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def root_name(node: ast.AST) -> ast.Name | None:
+    """`a` for `a.b[0].c`."""
+    while isinstance(node, ast.Attribute | ast.Subscript):
+        node = node.value
+    return node if isinstance(node, ast.Name) else None
 
 
 def is_notebook(path: str | Path) -> bool:

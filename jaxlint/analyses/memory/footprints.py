@@ -11,6 +11,7 @@ from functools import cached_property
 from jaxlint.analyses.memory.eager_arrays import EagerArrays
 from jaxlint.analyses.memory.liveness import constants_of, interpreted_temporaries, program_timeline
 from jaxlint.analyses.memory.timeline import Buffer, Timeline
+from jaxlint.analyses.ownership import is_users_program
 from jaxlint.graph import Graph, Op, primitives
 from jaxlint.record import Call, Compiled, Differentiation, Entry, Frame, Initialisation
 
@@ -217,10 +218,8 @@ def _bodies(graph: Graph, event: Op) -> tuple[int, ...]:
 
 def _is_program(graph: Graph, event: Op) -> bool:
     """A jit under an eager gradient or `init` is only one of the steps of that."""
-    if event.primitive != "jit":
-        return event.primitive == "target"
-    is_users = not graph.record.bodies[_bodies(graph, event)[0]].defined_by_jax
-    return is_users and _eager_call(event) is None
+    is_whole = is_users_program(graph, event) and _eager_call(event) is None
+    return is_whole or event.primitive == "target"
 
 
 def _eager_call(event: Op) -> Call | None:

@@ -1,8 +1,8 @@
 from collections.abc import Iterator
 
 from jaxlint.analyses.host_reads import steady_reads
-from jaxlint.analyses.places import narrowed
 from jaxlint.analyses.runs import moment_of
+from jaxlint.analyses.surroundings import narrowed
 from jaxlint.rule import Context, Hazard, Label, Rule, Threshold
 
 

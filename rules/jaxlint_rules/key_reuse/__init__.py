@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterator
 
 from jaxlint.analyses.donation import parameter_of
-from jaxlint.analyses.keys import Reuse, may_be_keys, reuses
+from jaxlint.analyses.keys import Reuse, reuses
 from jaxlint.analyses.lineage import Lineage
 from jaxlint.analyses.surroundings import loops_around, quote, syntax_at
 from jaxlint.rule import Context, Frame, Hazard, Label, Rule
@@ -95,7 +95,7 @@ def _takes_a_key(context: Context, position: int) -> bool:
     """Whether a program has an argument that is a key, and not some state that holds one."""
     event = context.graph.events[position]
     names = [parameter_of(context.graph, event, i) for i in range(len(event.inputs))]
-    keys = (name for name, value in zip(names, event.inputs, strict=True) if may_be_keys(value))
+    keys = (name for name, value in zip(names, event.inputs, strict=True) if value.type.may_be_keys)
     return any(name and names.count(name) == 1 for name in keys)
 
 

@@ -3,7 +3,7 @@
 import ast
 
 from jaxlint.analyses.key_history import Use
-from jaxlint.analyses.keys import Reuse, may_be_keys
+from jaxlint.analyses.keys import Reuse
 from jaxlint.analyses.lineage import Lineage
 from jaxlint.analyses.ownership import is_users, is_users_program
 from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
@@ -109,7 +109,7 @@ def _are_compared(context: Context, places: tuple[Frame, Frame]) -> bool:
 def _changed_operands(earlier: Op, later: Op) -> list[Value]:
     """Apart from keys, and from numbers that Python passes again."""
     pairs = zip(earlier.inputs, later.inputs, strict=True)
-    others = [(a, b) for a, b in pairs if a is not b and not may_be_keys(b)]
+    others = [(a, b) for a, b in pairs if a is not b and not b.type.may_be_keys]
     return [b for a, b in others if b.type.shape or b.bounds is None or a.bounds != b.bounds]
 
 

@@ -8,10 +8,9 @@ import ast
 import math
 from collections.abc import Iterator
 
-from jaxlint.analyses.surroundings import syntax_at
+from jaxlint.analyses.surroundings import resolved_callee_at
 from jaxlint.record import Differentiation
 from jaxlint.rule import Context, Frame, Op
-from jaxlint.source.callables import Expression, Resolver
 
 
 def shared_masks(context: Context) -> Iterator[tuple[Frame, Op]]:
@@ -37,8 +36,6 @@ def _is_stretched(context: Context, draw: Op) -> bool:
 
 
 def _calls_a_vmap(context: Context, frame: Frame) -> bool:
-    source, call = context.sources[frame.path], syntax_at(context.sources, frame)
-    resolver = Resolver(context.sources, context.sources.package_root(source.path))
-    callee = resolver.resolve(Expression(source, call.func)) if isinstance(call, ast.Call) else None
+    callee = resolved_callee_at(context.sources, frame)
     wrappers = (wrapper.at.node for wrapper in callee.wrappers) if callee else ()
     return any("vmap" in ast.unparse(node) for node in wrappers)

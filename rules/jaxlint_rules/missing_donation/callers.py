@@ -3,9 +3,8 @@
 import ast
 from typing import NamedTuple
 
-from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
+from jaxlint.analyses.surroundings import loops_around, resolved_callee_at, statement_at, syntax_at
 from jaxlint.rule import Context, Frame
-from jaxlint.source.callables import Expression, Resolver
 from jaxlint.source.file import Function, SourceFile, last_name
 
 _KEEPERS = frozenset({"append", "appendleft", "dict", "insert", "put"})
@@ -19,9 +18,7 @@ class Jit(NamedTuple):
 
 
 def jit_of(context: Context, frame: Frame) -> Jit | None:
-    source, call = context.sources[frame.path], syntax_at(context.sources, frame)
-    resolver = Resolver(context.sources, context.sources.package_root(source.path))
-    callee = resolver.resolve(Expression(source, call.func)) if isinstance(call, ast.Call) else None
+    callee = resolved_callee_at(context.sources, frame)
     if callee is None or callee.kinds[:1] != ["jit"]:
         return None
     jit = next(wrapper.at for wrapper in callee.wrappers if wrapper.kind == "jit")

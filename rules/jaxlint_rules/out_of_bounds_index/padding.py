@@ -39,11 +39,16 @@ def _applies_a_mask(graph: Graph, op: Op, count: int, reading: Collection[Op] = 
     if primitive not in {"mul", "select_n", *primitives.CONTRACTIONS}:
         return False
     masks = map(graph.origin, op.inputs[:1] if primitive == "select_n" else op.inputs)
-    return any(
-        _size(mask) == count and (mask.type.dtype == "bool" or mask.bounds is not None)
-        for mask in masks
-        if mask.producer not in reading
-    )
+    others = (mask for mask in masks if mask.producer not in reading)
+    return any(_size(mask) == count and _may_mark_padding(mask) for mask in others)
+
+
+def _may_mark_padding(mask: Value) -> bool:
+    if mask.type.dtype != "bool":
+        return mask.bounds is not None and mask.bounds[0] <= 0 <= mask.bounds[1]
+    # A test of floating-point data, such as the sign of a velocity, knows nothing of indices.
+    tested = mask.producer.inputs if mask.producer else []
+    return not any(value.type.dtype.startswith(("f", "bf")) for value in tested)
 
 
 def _size(value: Value) -> int:

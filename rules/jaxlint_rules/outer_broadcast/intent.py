@@ -10,8 +10,6 @@ from jaxlint.record import Broadcast
 from jaxlint.rule import Context, Op
 from jaxlint.source.file import last_name
 
-_COMPARISONS = ("eq", "ge", "gt", "le", "lt", "ne")
-
 
 def is_meant(
     context: Context, broadcast: Broadcast, crossing: Op, operands: list[ast.expr], fate: Fate
@@ -20,7 +18,7 @@ def is_meant(
     graph, site = context.graph, context.graph.site(broadcast.site)
     if not operands or len(crossing.inputs) != 2:
         return True  # Only the source shows what was meant.
-    if crossing.primitive in _COMPARISONS and any(map(_counts_positions, operands)):
+    if crossing.primitive in primitives.COMPARISONS and any(map(_counts_positions, operands)):
         return True  # A length mask, or a one-hot encoding.
     if len(set(map(graph.origin, crossing.inputs))) == 1:
         return True  # An array meets itself only to make all its pairs.

@@ -2,17 +2,18 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.analyses.call_paths import describe_count
+from jaxlint.analyses.notebooks import is_compared_for_speed
 from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
 from jaxlint.analyses.repetition import runs_of
 from jaxlint.analyses.runs import may_be_compiled, moment_of
-from jaxlint.analyses.surroundings import Loop, loops_around, syntax_at
+from jaxlint.analyses.surroundings import loops_around, syntax_at
 from jaxlint.record import Record
 from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
 from jaxlint.source import flow
 from jaxlint.source.callables import Expression
 from jaxlint.source.file import Function, last_name
+from jaxlint.source.syntax import Loop
 
 # With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
 MOST_CALLS_PER_COMPILATION = 4
@@ -74,7 +75,7 @@ def _passes_its_item(loop: Loop, call: ast.AST | None) -> bool:
     """As `for k in ks: top(x, k)` does. `for x in xs: top(x, len(x))` works its size out."""
     if isinstance(loop, ast.While) or not isinstance(call, ast.Call):
         return False
-    target = loop.target if isinstance(loop, ast.For) else loop.generators[0].target
+    target = loop.target if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[0].target
     items = {node.id for node in ast.walk(target) if isinstance(node, ast.Name)}
     arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
     uses = [a for a in arguments if items.intersection(map(last_name, ast.walk(a)))]

@@ -3,7 +3,7 @@ import re
 from collections.abc import Iterator
 
 from jaxlint.analyses.jit_source import jitted_functions
-from jaxlint.analyses.places import is_shown_by_notebook
+from jaxlint.analyses.notebooks import is_shown_by_notebook
 from jaxlint.analyses.runs import Runs, moment_of
 from jaxlint.record import EffectKind, SideEffect, TracerError
 from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext

@@ -3,8 +3,8 @@ import re
 from collections.abc import Iterator
 
 from jaxlint.analyses.jit_source import Jitted, is_guarded, jitted_functions
-from jaxlint.analyses.places import narrowed
 from jaxlint.analyses.runs import moment_of
+from jaxlint.analyses.surroundings import narrowed
 from jaxlint.record import MisuseKind, SideEffect, TracerError
 from jaxlint.rule import Context, Frame, Hazard, Label, Rule, SourceContext
 from jaxlint.source.file import last_name

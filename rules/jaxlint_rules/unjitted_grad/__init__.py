@@ -3,8 +3,8 @@ from collections.abc import Iterator
 
 from jaxlint.analyses.call_paths import describe_count
 from jaxlint.analyses.eager import eager_differentiations
+from jaxlint.analyses.notebooks import is_compared_for_speed
 from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.places import is_compared_for_speed
 from jaxlint.rule import (
     Context,
     Frame,

@@ -47,7 +47,7 @@ def _is_a_step(subject: Subject, function: ast.FunctionDef, call: ast.Call) -> b
     source = subject.source
     is_method = isinstance(source.parents[function], ast.ClassDef)
     # A jit would unroll a loop, and one that is made in a loop compiles at each turn.
-    loops = scopes.loops_around(source, call) + scopes.loops_around(source, function)
+    loops = source.loops_around(call) + source.loops_around(function)
     own = list(scopes.own_nodes(function))
     if is_method or loops or function.decorator_list or not function.args.args:
         return False
@@ -95,7 +95,7 @@ def _where_defined(subject: Subject, call: ast.Call) -> _Candidates:
     source, definition = subject.source, subject.definition_of(call.func)
     if definition is None or not _is_gradient(subject, call.func):
         return
-    if scopes.loops_around(source, definition):
+    if source.loops_around(definition):
         return
     if _can_be_compiled(subject, definition, scopes.statement_of(source, definition)):
         jit = compiling.jit_for(subject, *_wrappers(subject, call))
@@ -113,7 +113,7 @@ def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
     jit = compiling.jit_for(subject, call.func, *_wrappers(subject, call))
     guesses = list(compiling.static_options(compiling.arguments_of(subject, call), jit))
     names = scopes.free_names(source, call.func)
-    runs_once = subject.facts.get("calls") == 1 and not scopes.loops_around(source, call)
+    runs_once = subject.facts.get("calls") == 1 and not source.loops_around(call)
     places = compiling.places_above(subject, call, names)
     if runs_once:
         for options in guesses[:1]:

@@ -14,7 +14,7 @@ def propose(subject: Subject) -> Iterator[Fix]:
     if call is None:
         return
     names = scopes.free_names(source, call.func)
-    loops = {scopes.statement_of(source, loop) for loop in scopes.loops_around(source, call)}
+    loops = {scopes.statement_of(source, loop) for loop in source.loops_around(call)}
     place = next((p for p in compiling.places_above(subject, call, names) if p in loops), None)
     guesses = compiling.static_options(compiling.arguments_of(subject, call))
     for attempt, options in enumerate(guesses):

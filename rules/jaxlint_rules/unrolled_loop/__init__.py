@@ -1,9 +1,10 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.surroundings import Loop, iterable_of
+from jaxlint.analyses.surroundings import iterable_of
 from jaxlint.analyses.unrolling import unrolled_loops
 from jaxlint.rule import Context, Frame, Hazard, Rule, Threshold
+from jaxlint.source.syntax import Loop
 
 
 def check(context: Context) -> Iterator[Hazard]:

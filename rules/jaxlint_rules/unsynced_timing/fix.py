@@ -27,7 +27,7 @@ def propose(subject: Subject) -> Iterator[Fix]:
 def _wait_for(source: SourceFile, work: ast.expr, stop: ast.stmt) -> Iterator[Fix]:
     edit, statement = Edit(source), scopes.statement_of(source, work)
     is_local = scopes.function_around(source, statement) is scopes.function_around(source, stop)
-    repeats = scopes.loops_around(source, statement) != scopes.loops_around(source, stop)
+    repeats = source.loops_around(statement) != source.loops_around(stop)
     target = statement.targets[0] if isinstance(statement, ast.Assign) else None
     parts = getattr(target, "elts", [target])
     if is_local and repeats and target and all(isinstance(part, ast.Name) for part in parts):

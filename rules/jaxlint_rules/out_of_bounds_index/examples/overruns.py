@@ -47,6 +47,14 @@ def last_window(x):
     return lax.dynamic_slice(x, (3,), (2,))  # finding
 
 
+def upwind(u):
+    return jnp.where(u > 5, u, u[jnp.arange(len(u)) + 1])  # finding
+
+
+def springs(x, stiffness):
+    return stiffness * x[np.array([2, 3, 4])]  # finding
+
+
 def drawn_step(schedule, key):
     return schedule[jax.random.randint(key, (8,), 3, len(schedule) + 1)]  # finding
 
@@ -74,6 +82,8 @@ cases = {
     "windows": lambda: jax.jit(windows)(x),
     "last_window": lambda: jax.jit(last_window)(x),
     "drawn_step": lambda: jax.jit(drawn_step)(x, jax.random.key(0)),
+    "upwind": lambda: jax.jit(upwind)(x),
+    "springs": lambda: jax.jit(springs)(x, jnp.array([1.0, 2.0, 3.0])),
     "last_step": lambda: [rate_at(x, step) for step in range(5)][-1],
     "embedding": lambda: Positions().init_with_output(jax.random.key(0), x)[0],
 }

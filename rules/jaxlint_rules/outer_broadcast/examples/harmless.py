@@ -62,6 +62,11 @@ def time_features(times, frequencies):
     return jnp.concatenate([jnp.sin(angles), jnp.cos(angles)], axis=-1)
 
 
+def layer_norm(x, scale):
+    return (x - x.mean(-1, keepdims=True)) * (jax.lax.rsqrt(x.var(-1, keepdims=True)) * scale)
+
+
+jax.jit(layer_norm)(jnp.ones((16, 16)), jnp.ones(16))
 for function in (spelled_out, by_vmap, made_by_jax, made_by_the_caller):
     jax.jit(function)(a)
 squared_distances(points)

@@ -1,4 +1,4 @@
-"""Places in the source that call for a reading of their own: tests, and notebooks' cells."""
+"""Code that a notebook runs in order to show something, and not for its result."""
 
 from __future__ import annotations
 
@@ -6,17 +6,9 @@ import ast
 import re
 from collections.abc import Sequence
 
-from jaxlint.analyses.surroundings import statement_at, syntax_at
+from jaxlint.analyses.surroundings import statement_at
 from jaxlint.record import Frame
 from jaxlint.source.sources import Sources
-
-
-def narrowed(sources: Sources, frame: Frame) -> Frame:
-    """Some Pythons give a truth test the position of its whole statement."""
-    node = syntax_at(sources, frame)
-    if isinstance(node, ast.If | ast.IfExp | ast.While | ast.Assert):
-        return sources[frame.path].frame_of(node.test)
-    return frame
 
 
 def is_shown_by_notebook(sources: Sources, frame: Frame) -> bool:
