@@ -71,7 +71,11 @@ def bounds_of(value: Any) -> tuple[float, float] | None:
     if is_real and value.size == 1:
         return (number := float(np.asarray(value).item())), number
     # Strides of zero mark an array whose values the dry run made up.
-    if value.dtype.kind in "iuf" and 0 < value.size <= MOST_ELEMENTS_MEASURED and all(value.strides):
+    if (
+        value.dtype.kind in "iuf"
+        and 0 < value.size <= MOST_ELEMENTS_MEASURED
+        and all(value.strides)
+    ):
         return float(np.asarray(value).min()), float(np.asarray(value).max())
     return -math.inf, math.inf
 
