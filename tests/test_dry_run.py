@@ -221,6 +221,7 @@ TRUSTED = {
     "after_tracking_the_best": (
         f"{MADE_UP}best = 9.0\nif x.sum() < best:\n    best = x.sum()\nprint(best)\n{WIDE}"
     ),
+    "after_rolling": f"{MADE_UP}jnp.roll(x, x[0].argmax())\n{WIDE}",
     "after_indexing": f"{MADE_UP}x[x[0].argmax()] ** x.sum().astype(int)\n{WIDE}",
 }
 X64 = f"import os\nos.environ['JAX_ENABLE_X64'] = '1'\nimport jax.numpy as jnp\n{WIDE}\n"
@@ -298,3 +299,14 @@ def test_jax_numpy_functions_are_not_taken_for_the_users_jit(results):
     plain, jitted = results["eager_gradients"][1]
     assert plain.note is None
     assert "a jit inside the gradient" in jitted.note
+
+
+@pytest.mark.parametrize("by_variable", [False, True])
+def test_experimental_checkpoints_are_not_passed_in_silence(project, monkeypatch, by_variable):
+    if by_variable:
+        monkeypatch.setenv("JAX_REMAT3", "1")
+    setting = "" if by_variable else "jax.config.update('jax_remat3', True)"
+    project.script(f"{setting}\njax.checkpoint(jnp.sin)(1.0)\n{WIDE}")
+    report = project.lint()
+    assert [finding.rule for finding in report.findings] == ["where-broadcast"]
+    assert "`jax_remat3`" in report.files[0].reason

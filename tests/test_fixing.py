@@ -131,6 +131,8 @@ def test_files_that_cannot_be_replaced_are_left_and_the_rest_fixed(project, fix,
 
 
 def test_interrupt_during_a_write_waits_for_it_to_be_reported(project, fix, monkeypatch, capsys):
+    # A shell starts a background job with this signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     script = project.script(SAFE)
     monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):

@@ -124,7 +124,8 @@ class Initialisation(Call):
 
 @dataclass(eq=False)
 class Checkpoint(Call):
-    pass
+    # Made under `jax_remat3`, so that no equation shows what it saves.
+    is_opaque: bool = False
 
 
 @dataclass(eq=False)

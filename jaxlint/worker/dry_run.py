@@ -48,7 +48,7 @@ def prepare() -> str | None:
     """Turn this process's JAX into one that computes nothing. Returns why not, on failure."""
     try:
         recorder = start_run(Job("", os.devnull, as_script=False))
-        with internals.backend_forbidden():
+        with internals.backend_forbidden(), internals.usual_checkpoints():
             execution.install()
             transformations.install()
             internals.pretend_every_platform_is_cpu()

@@ -151,7 +151,7 @@ class _Programs:
     def _account(self, program: _Program, events: list[int]) -> Compiled:
         account = Compiled(events[0], events)
         if program.primitive.name == "jit":
-            account.argument_names = compiling.argument_names(program.params["jaxpr"])
+            account.argument_names = internals.input_names(program.params["jaxpr"])
         try:
             _read_figures(self._compiled(program), program.types, account)
         except Exception as error:

@@ -135,7 +135,7 @@ def _checkpoint(checkpoint: Function) -> Function:
         if not args and "fun" not in kwargs:
             return functools.partial(watched, **kwargs)
         recorder = run_state.current.recorder
-        index = recorder.add_call(Checkpoint(recorder.here()))
+        index = recorder.add_call(Checkpoint(recorder.here(), internals.has_new_checkpoints()))
         function = checkpoint(*args, **kwargs)
 
         @functools.wraps(function)

@@ -76,10 +76,6 @@ def as_dispatch(closed: Any) -> tuple[Any, dict[str, Any]]:
     return calls[0].primitive, calls[0].params
 
 
-def argument_names(closed: Any) -> tuple[str, ...]:
-    return tuple(name or "" for name in open_jaxpr(closed)[0].debug_info.arg_names or ())
-
-
 def _if_given(sharding: Any) -> Any | None:
     return sharding if isinstance(sharding, jax.sharding.Sharding) else None
 

@@ -76,10 +76,14 @@ def definition_of(jaxpr: Any) -> tuple[str, str]:
     return name, place.rpartition(":")[0]
 
 
+def input_names(jaxpr: Any) -> tuple[str, ...]:
+    """Such as `params["w"]`."""
+    return tuple(name or "" for name in open_jaxpr(jaxpr)[0].debug_info.arg_names or ())
+
+
 def parameter_names(jaxpr: Any, inputs: int) -> tuple[str, ...]:
     """For each input, the parameter that it is a leaf of. JAX puts those that it adds first."""
-    paths = jaxpr.debug_info.arg_names or ()
-    names = [re.split(r"[.\[]", path or "", maxsplit=1)[0] for path in paths]
+    names = [re.split(r"[.\[]", path, maxsplit=1)[0] for path in input_names(jaxpr)]
     return ("",) * (inputs - len(names)) + tuple(names) if 0 < len(names) <= inputs else ()
 
 

@@ -14,6 +14,8 @@ import jax
 from .. import patches
 from .access import JAX_FOLDER, private
 from .execution import is_tracing
+from .jaxprs import input_names as input_names
+from .jaxprs import open_jaxpr, stack_of
 
 _LOOPS_FILE = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow", "loops.py")
 _SHARD_MAP_FILE = os.path.join(JAX_FOLDER, "_src", "shard_map.py")
@@ -67,11 +69,7 @@ def wrap_jit_lookup(around: Callable[[Any, Callable[[], JitCall]], None]) -> Non
 
 
 def input_types(jaxpr: Any) -> list[Any]:
-    return [variable.aval for variable in getattr(jaxpr, "jaxpr", jaxpr).invars]
-
-
-def input_names(jaxpr: Any) -> Sequence[str]:
-    return getattr(jaxpr, "jaxpr", jaxpr).debug_info.arg_names or ()
+    return [variable.aval for variable in open_jaxpr(jaxpr)[0].invars]
 
 
 def loop_being_staged(frame: FrameType | None) -> FrameType | None:
@@ -137,4 +135,4 @@ def traced_for(tracer: Any) -> str | None:
 
 def stack_that_made(tracer: Any) -> Iterator[tuple[CodeType, int]]:
     traceback = getattr(getattr(tracer, "_line_info", None), "traceback", None)
-    return zip(*traceback.raw_frames(), strict=True) if traceback else iter(())
+    return stack_of(traceback) if traceback else iter(())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
@@ -37,6 +38,16 @@ def wrap_forward_mode(wrapper: Wrapper) -> None:
 
 def wrap_checkpoint_name(wrapper: Wrapper) -> None:
     patches.wrap(private("ad_checkpoint").name_p, "bind", wrapper)
+
+
+def has_new_checkpoints() -> bool:
+    """Whether a checkpoint is made in JAX's experimental way, which leaves no `remat2`."""
+    return bool(jax.config.values.get("jax_remat3"))
+
+
+def usual_checkpoints() -> contextlib.AbstractContextManager[Any]:
+    setting = getattr(private("config"), "remat3", None)
+    return contextlib.nullcontext() if setting is None else setting(False)
 
 
 def wrap_jit_call(wrapper: Wrapper) -> None:
@@ -150,6 +161,8 @@ def only_inspects_values(code: CodeType) -> bool:
     """Whether this part of JAX reads concrete values just to pick an equivalent, faster route."""
     return code.co_filename.startswith(JAX_FOLDER) and code.co_name in (
         "power",
+        "roll",
+        # Indexing did so in older versions.
         "_is_valid_integer_index_for_slice",
         "_attempt_rewriting_take_via_slice",
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from jaxlint.analyses import remat, remat_source
 from jaxlint.analyses.ownership import is_users
 from jaxlint.record import Checkpoint, Differentiation
-from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, SourceContext
+from jaxlint.rule import Context, Frame, Hazard, Incomplete, Label, Op, Rule, SourceContext
 
 # `trying` is slow to import, and waits until there is something to try.
 from . import remedies
@@ -21,6 +21,9 @@ def check(context: Context) -> Iterator[Hazard]:
         yield from _round_the_whole_function(context, checkpoints)
         yield from _names_that_never_occur(context, checkpoints)
         yield from _names_on_custom_vjp_outputs(context, checkpoints)
+    made = (call for call in context.graph.record.calls if isinstance(call, Checkpoint))
+    if any(call.is_opaque and is_users(context.graph.site(call.site)) for call in made):
+        raise Incomplete("it cannot read the checkpoints that `jax_remat3` makes")
 
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
