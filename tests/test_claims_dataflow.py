@@ -108,6 +108,7 @@ def test_discarded_updates_change_nothing():
     lost = run("discarded_update", "lost_results")
     ones = [statements["field"], lost["grid"], lost["buffer"].items, *lost["rows"]]
     assert set(np.concatenate(ones)) == {1}
+    assert [grid.tolist() for grid in lost["last_only"]] == [[1, 1, 1, 1, 0]] * 2
 
 
 def test_each_use_after_donation_raises():

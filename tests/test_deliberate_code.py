@@ -36,6 +36,12 @@ for i in range(1, 1051):
         best = jnp.copy(w)
 print(best + 1)
 """,
+    "set_on_one_turn": f"""{STEP}for i in range(100):
+    w = step(w)
+    if i == 50:
+        halfway = w
+print(w - halfway)
+""",
     "target_network": """
 step = jax.jit(lambda w, target: w - 0.1 * (w - target))
 w, target = jnp.ones((4096, 8192)), jnp.zeros((4096, 8192))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from jaxlint.graph import Graph, Op, Value
+from jaxlint.record import Wait
 
 
 def arrays_read(graph: Graph, event: Op) -> list[Value]:
@@ -14,6 +15,22 @@ def arrays_read(graph: Graph, event: Op) -> list[Value]:
     bodies = record.events.equations[event.event].bodies
     captured = (outer for index in bodies for _, outer in record.bodies[index].captured)
     return [*event.inputs, *graph.eager_values(captured)]
+
+
+def _batches_picked_on_the_host(graph: Graph) -> Iterator[tuple[int, Value]]:
+    """The next event to take NumPy data after indices are fetched, if it has a row for each."""
+    fed = [event for event in graph.events if _rows_from_the_host(event)]
+    for wait in graph.record.observed(Wait):
+        following = bisect.bisect_left(fed, wait.event, key=lambda event: event.event)
+        if wait.fetches and wait.variable is not None and following < len(fed):
+            (indices,) = graph.eager_values([wait.variable])
+            is_integer = indices.type.dtype[0] in "iu"
+            if is_integer and indices.type.shape in _rows_from_the_host(fed[following]):
+                yield fed[following].event, indices
+
+
+def _rows_from_the_host(event: Op) -> list[tuple[int, ...]]:
+    return [v.type.shape[:1] for v in event.inputs if v.producer is None and v.type.shape]
 
 
 class Lineage:
@@ -27,13 +44,14 @@ class Lineage:
         self._gradients: list[int] = []
         # For each event, the followed ones that it is or is computed from.
         self._sources: list[int] = []
+        picked = dict(_batches_picked_on_the_host(graph))
         for event in graph.events:
             sources = self._bits.get(event.event, 0)
             if graph.first_run(event).event in differentiating:
                 self._gradients.append(event.event)
                 sources |= 1
-            for value in arrays_read(graph, event):
-                if value.producer is not None:
+            for value in (*arrays_read(graph, event), picked.get(event.event)):
+                if value is not None and value.producer is not None:
                     sources |= self._sources[value.producer.event]
             self._sources.append(sources)
 

@@ -61,9 +61,10 @@ def loops_around(sources: Sources, frame: Frame) -> list[Loop]:
 
 
 def is_in_header(sources: Sources, frame: Frame, loop: Loop) -> bool:
-    """Whether a frame is fetching the loop's next item."""
+    """Whether a frame is fetching the loop's next item, or taking a generator's as `sum` does."""
     path = list(outwards(sources, frame))
-    return path[:1] == [loop] or iterable_of(loop) in path
+    taker = sources[frame.path].parents.get(loop) if isinstance(loop, ast.GeneratorExp) else loop
+    return path[:1] in ([loop], [taker]) or iterable_of(loop) in path
 
 
 def iterable_of(loop: Loop) -> ast.expr | None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from jaxlint.analyses.jit_source import is_guarded
-from jaxlint.analyses.unread import is_never_read
+from jaxlint.analyses.unread import is_never_read, is_timed, uses_counter
 from jaxlint.record import Frame
 from jaxlint.source import flow
 from jaxlint.source.file import SourceFile, last_name
@@ -55,7 +55,9 @@ def discarded_by_caller(sources: Sources, inner: Frame, outer: Frame) -> Discard
     call = caller.call_at(outer) if function and not caller.is_test else None
     if not (update and array and function and call) or last_name(call.func) != function.name:
         return None
-    is_wrapped = caller is source and not _is_only_called(source, function.name)
+    is_wrapped = function.decorator_list or (
+        caller is source and not _is_only_called(source, function.name)
+    )
     if is_wrapped or not _is_dropped(caller, call) or is_guarded(caller, call):
         return None
     frames = source.frame_of(update), caller.frame_of(call)
@@ -86,7 +88,7 @@ def _losses(source: SourceFile, update: ast.Call) -> Iterator[tuple[ast.Call, Fo
     elif function := _function_that_only_returns(source, update):
         for call in source.calls_of(function.name):
             is_plain = isinstance(call.func, ast.Name)
-            if is_plain and _is_dropped(source, call) and _is_only_called(source, function.name):
+            if is_plain and _is_dropped(source, call) and _wants_result(source, function, call):
                 yield call, "helper"
 
 
@@ -106,13 +108,13 @@ def _is_dropped(source: SourceFile, expression: ast.AST) -> bool:
 
 
 def _function_that_only_returns(source: SourceFile, update: ast.Call) -> ast.FunctionDef | None:
-    """The plain function that returns `update`, perhaps in a new object, and does nothing else."""
+    """The function that returns `update`, perhaps in a new object, and does nothing else."""
     result: ast.AST = update
     while _only_holds(source.parents[result]):
         result = source.parents[result]
     statement = source.parents[result]
     function = source.parents.get(statement)
-    if not isinstance(function, ast.FunctionDef) or function.decorator_list:
+    if not isinstance(function, ast.FunctionDef):
         return None
     *before, last = function.body[ast.get_docstring(function) is not None :]
     is_pure = all(
@@ -130,6 +132,18 @@ def _only_holds(node: ast.AST) -> bool:
         name = last_name(node.func) or ""
         return name[:1].isupper() or name in ("_replace", "replace", "tree_at")
     return isinstance(node, ast.Dict | ast.Tuple | ast.keyword)
+
+
+def _wants_result(source: SourceFile, function: ast.FunctionDef, call: ast.Call) -> bool:
+    """A jitted function may be called only to compile or time it, unless a loop feeds it items."""
+    if not function.decorator_list:
+        return _is_only_called(source, function.name)
+    is_jitted = all(re.search(r"jit\b", ast.unparse(d)) for d in function.decorator_list)
+    loop = source.parents[source.parents[call]]
+    # A loop that warms up for several shapes varies the array, and not just what is put in it.
+    varies = [isinstance(loop, ast.For) and uses_counter(loop, a) for a in call.args]
+    is_work = any(varies) and not varies[0] and not is_timed(source)
+    return is_jitted and is_work and _is_only_called(source, function.name)
 
 
 def _is_only_called(source: SourceFile, name: str) -> bool:

@@ -80,11 +80,11 @@ def _traits(loop: ast.For, frame: FrameType, keeps_state: bool) -> dict[ast.AST,
     # A turn that sets what later ones read must not be skipped, so only one test can be followed.
     if (keeps_state and len(branches) > 1) or any(_needs_all_turns(b, nodes) for b in branches):
         return {}
-    periodic = [b.test for b in branches if any(_is_a(ast.Mod, n) for n in ast.walk(b.test))]
+    occasional = [b.test for b in branches if any(map(_picks_turns, ast.walk(b.test)))]
     phases = [] if keeps_state else [node for node in nodes if _is_a(ast.FloorDiv, node)]
     assigned = {ast.unparse(node) for node in nodes if _is_assigned(node)}
     traits: dict[ast.AST, Trait] = {} if keeps_state else {loop: _form}
-    for expression in (*periodic, *phases):
+    for expression in (*occasional, *phases):
         if trait := _as_trait(expression, loop.target, frame, assigned):
             traits[expression] = trait
     return traits
@@ -92,6 +92,11 @@ def _traits(loop: ast.For, frame: FrameType, keeps_state: bool) -> dict[ast.AST,
 
 def _is_a(operator: type, node: ast.AST) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(node.op, operator)
+
+
+def _picks_turns(node: ast.AST) -> bool:
+    """As `step % 100` and `step == 500` do."""
+    return _is_a(ast.Mod, node) or isinstance(node, ast.Eq)
 
 
 def _only_reports(branch: ast.If) -> bool:

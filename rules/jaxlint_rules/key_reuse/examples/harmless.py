@@ -109,6 +109,12 @@ key = random.key(10)
 for held_out in (weights + 1, weights + 2):
     print(jax.jit(loss)(held_out, key))
 
+key, data = random.key(18), np.eye(8, 4)
+descend = jax.jit(lambda w, x: w - jax.grad(lambda w: jnp.sin(x @ w).sum())(w))
+for _ in range(3):
+    weights = descend(weights, data[:4])
+    print(jax.jit(jnp.dot)(data[random.randint(key, (4,), 0, 8)], weights))
+
 key = random.key(13)
 eager = noise(key)
 compiled = jax.jit(noise)(key)

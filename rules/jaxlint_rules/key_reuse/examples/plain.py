@@ -1,5 +1,6 @@
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import lax, random
 
 
@@ -100,6 +101,15 @@ def seeded_each_step():
     return steps
 
 
+def same_batch_each_step(key):
+    step = jax.jit(lambda w, x: w - jax.grad(lambda w: jnp.sin(x @ w).sum())(w))
+    data, weights, batches = np.eye(8), jnp.ones(8), []
+    for _ in range(2):
+        batches.append(data[random.randint(key, (4,), 0, 8)])  # finding
+        weights = step(weights, batches[-1])
+    return batches
+
+
 def flow_endpoints(key):
     start = random.normal(key, (4,))
     end = random.normal(key, (4,))  # finding
@@ -119,6 +129,7 @@ pairs = {
     "in_a_differentiated_scan": jax.jit(in_a_differentiated_scan)(random.key(0)),
     "under_vmap": jax.jit(under_vmap)(random.PRNGKey(0)),
     "same_each_step": same_each_step(random.key(0)),
+    "same_batch_each_step": same_batch_each_step(random.key(0)),
     "flow_endpoints": flow_endpoints(random.key(0)),
     "seeded_each_step": seeded_each_step(),
 }

@@ -18,6 +18,10 @@ def row_by_row(rows):
     return jnp.stack([jnp.tanh(row + 1).sum() for row in rows])  # finding
 
 
+def series(x):
+    return sum(jnp.sin(k * x) / k for k in range(1, 71))  # finding
+
+
 def all_pairs(x):
     totals = []
     for a in x:
@@ -55,6 +59,7 @@ variables, gru = Recurrent().init(key, jnp.ones((1, 4))), eqx.nn.GRUCell(4, 4, k
 programs = {
     "rollout": lambda: jax.jit(jax.grad(rollout), static_argnums=1)(jnp.ones(4), 70),
     "row_by_row": lambda: jax.jit(jax.vmap(row_by_row))(jnp.ones((2, 70, 4))),
+    "series": lambda: jax.jit(series)(jnp.ones(4)),
     "all_pairs": lambda: jax.jit(all_pairs)(jnp.ones(16)),
     "newton": lambda: jax.jit(newton, static_argnums=1)(1.0, 70),
     "linen": lambda: jax.jit(Recurrent().apply)(variables, jnp.ones((50, 4))),

@@ -50,6 +50,17 @@ def best_model_kept():
     return optax.tree.norm(best)  # finding
 
 
+def best_so_far():
+    best = weights = jnp.ones(4)
+    least = 1.0
+    for _ in range(30):
+        weights = step(weights)
+        loss = jnp.abs(weights[0] - 0.25)
+        if loss < least:
+            least, best = loss, weights
+    return best + 1  # finding
+
+
 def on_every_device():
     weights = jnp.ones((1, 4))
     weights = jax.pmap(halve)(weights)
@@ -64,6 +75,7 @@ cases = [
     printed,
     closed_over,
     best_model_kept,
+    best_so_far,
     on_every_device,
 ]
 if __name__ == "__main__":
