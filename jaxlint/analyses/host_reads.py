@@ -136,6 +136,8 @@ def _is_needed_on_host(sources: Sources, frames: Sequence[Frame]) -> bool:
         source = sources[frame.path]
         node = syntax_at(sources, frame)
         uses = set(_uses(source, node, depth=2)) if node else {"work"}
+        if isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+            return True  # It is an index into NumPy data.
         if "return" not in uses or "work" in uses:
             return "work" in uses
     return False
@@ -165,11 +167,12 @@ def _uses(source: SourceFile, node: ast.AST, depth: int) -> Iterator[str]:
 
 
 def _later_reads(source: SourceFile, assignment: ast.Assign) -> Iterator[ast.Name]:
-    """Those in the same turn of the loop, or the same function."""
+    """Those in the same turn of the loop or in its next test, or in the same function."""
     targets = (node for target in assignment.targets for node in ast.walk(target))
     names = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     around = source.enclosing(assignment)
     block = next((b for b in around if isinstance(b, ast.For | ast.While | Function)), assignment)
-    for node in ast.walk(block):
-        if isinstance(node, ast.Name) and node.id in names and node.lineno > assignment.lineno:
+    later = (n for n in ast.walk(block) if getattr(n, "lineno", 0) > assignment.lineno)
+    for node in (*later, *(ast.walk(block.test) if isinstance(block, ast.While) else ())):
+        if isinstance(node, ast.Name) and node.id in names:
             yield node

@@ -18,14 +18,15 @@ def arrays_read(graph: Graph, event: Op) -> list[Value]:
 
 
 def _batches_picked_on_the_host(graph: Graph) -> Iterator[tuple[int, Value]]:
-    """The next event to take NumPy data after indices are fetched, if it has a row for each."""
+    """The next event to take NumPy data after Python fetches a shuffle, or a batch's indices."""
     fed = [event for event in graph.events if _rows_from_the_host(event)]
     for wait in graph.record.observed(Wait):
         following = bisect.bisect_left(fed, wait.event, key=lambda event: event.event)
         if wait.fetches and wait.variable is not None and following < len(fed):
             (indices,) = graph.eager_values([wait.variable])
-            is_integer = indices.type.dtype[0] in "iu"
-            if is_integer and indices.type.shape in _rows_from_the_host(fed[following]):
+            is_shuffle = indices.producer and indices.producer.params.get("name") == "_shuffle"
+            has_a_row_each = indices.type.shape in _rows_from_the_host(fed[following])
+            if indices.type.dtype[0] in "iu" and (is_shuffle or has_a_row_each):
                 yield fed[following].event, indices
 
 

@@ -73,6 +73,11 @@ def iterable_of(loop: Loop) -> ast.expr | None:
     return loop.iter if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[0].iter
 
 
+def uses_counter(loop: ast.For | ast.comprehension, node: ast.AST) -> bool:
+    counters = {name.id for name in ast.walk(loop.target) if isinstance(name, ast.Name)}
+    return any(isinstance(name, ast.Name) and name.id in counters for name in ast.walk(node))
+
+
 def callee_at(sources: Sources, frame: Frame) -> str | None:
     """The last part of the name of what a frame is calling, as its library spells it."""
     node = syntax_at(sources, frame)

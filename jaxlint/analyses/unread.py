@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 
+from jaxlint.analyses.surroundings import uses_counter
 from jaxlint.source.file import Function, SourceFile, last_name
 
 _TIMING = re.compile(r"block_until_ready|perf_counter|timeit|\btime\(|%time")
@@ -66,11 +67,6 @@ def _is_overwritten(source: SourceFile, assignment: ast.Assign, reads: list[ast.
 def is_timed(source: SourceFile) -> bool:
     """A benchmark computes results only to drop them."""
     return bool(_TIMING.search(source.text))
-
-
-def uses_counter(loop: ast.For, node: ast.AST) -> bool:
-    counters = {name.id for name in ast.walk(loop.target) if isinstance(name, ast.Name)}
-    return any(isinstance(name, ast.Name) and name.id in counters for name in ast.walk(node))
 
 
 def _scope_of(source: SourceFile, node: ast.AST) -> ast.AST:

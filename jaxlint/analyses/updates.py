@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from jaxlint.analyses.jit_source import is_guarded
-from jaxlint.analyses.unread import is_never_read, is_timed, uses_counter
+from jaxlint.analyses.surroundings import uses_counter
+from jaxlint.analyses.unread import is_never_read, is_timed
 from jaxlint.record import Frame
 from jaxlint.source import flow
 from jaxlint.source.file import SourceFile, last_name

@@ -32,8 +32,9 @@ def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | Non
     op, is_product = promotion.op, promotion.op.primitive in primitives.CONTRACTIONS
     node = syntax_at(context.sources, op.frames[0])
     if op.libraries:
-        is_accident = is_product and not _sets_a_layers_type(context.sources[op.frames[0].path])
-        return "matrix products" if is_accident else None
+        source = context.sources[op.frames[0].path]
+        is_accident = _calls_an_untyped_layer(source, node) or not _sets_a_layers_type(source)
+        return "matrix products" if is_product and is_accident else None
     if isinstance(node, ast.Call) and any(_NAMES_A_TYPE.search(f"{k.arg}=") for k in node.keywords):
         return None
     places = {maker.frames[0] for maker in promotion.makers if maker.frames}
@@ -49,6 +50,16 @@ def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | Non
     values = (value for step in onward for value in step.outputs)
     wider = (value for value in values if value.type.nbytes > promotion.half.type.nbytes)
     return "results" if any(_is_result(context, v) for v in wider) else None
+
+
+def _calls_an_untyped_layer(source: SourceFile, node: ast.AST | None) -> bool:
+    """As `nn.Dense(8)(x)` does."""
+    layer = node.func if isinstance(node, ast.Call) else None
+    return (
+        isinstance(layer, ast.Call)
+        and (source.qualified_name(layer.func) or "").startswith("flax.")
+        and all(keyword.arg not in ("dtype", None) for keyword in layer.keywords)
+    )
 
 
 def _sets_a_layers_type(source: SourceFile) -> bool:

@@ -6,7 +6,7 @@ from jaxlint.analyses.key_history import Use
 from jaxlint.analyses.keys import Reuse
 from jaxlint.analyses.lineage import Lineage
 from jaxlint.analyses.ownership import is_users, is_users_program
-from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at
+from jaxlint.analyses.surroundings import loops_around, statement_at, syntax_at, uses_counter
 from jaxlint.record import Initialisation
 from jaxlint.rule import Context, Frame, Op, Value
 from jaxlint.source.file import last_name
@@ -24,7 +24,9 @@ def parting(reuse: Reuse) -> tuple[Frame, Frame] | None:
 
 def is_accident(context: Context, reuse: Reuse, lineage: Lineage) -> bool:
     first, second = reuse.first, reuse.second
-    if not (first.moment.frames and second.moment.frames) or _is_shared_with_an_init(reuse):
+    if not (first.moment.frames and second.moment.frames):
+        return False
+    if _is_shared_with_an_init(reuse) and not _makes_an_ensemble(context, reuse):
         return False
     if first.draws != second.draws and not _are_side_by_side(reuse):
         return False
@@ -52,6 +54,13 @@ def _is_shared_with_an_init(reuse: Reuse) -> bool:
     constructs = [any(f.function == "__init__" for f in use.moment.frames) for use in uses]
     inits = [use.op.calls_of(Initialisation) for use in uses]
     return inits[0] != inits[1] or constructs[0] != constructs[1]
+
+
+def _makes_an_ensemble(context: Context, reuse: Reuse) -> bool:
+    """As `[model.init(key, x) for _ in range(5)]` does, whose members differ in nothing."""
+    loops = (loop for f in reuse.second.moment.frames for loop in loops_around(context.sources, f))
+    loop = None if parting(reuse) else next(loops, None)
+    return isinstance(loop, ast.ListComp) and not uses_counter(loop.generators[0], loop.elt)
 
 
 def _are_side_by_side(reuse: Reuse) -> bool:

@@ -53,8 +53,13 @@ def check(context: Context) -> Iterator[Hazard]:
     counts = Runs(record).of_events
     # A leak that ends the run is reported as that.
     has_leak = any(error.kind == "leak" for error in record.observed(TracerError))
+    # What a generator does to make its item is part of taking that item.
+    takes = {(e.at.path, e.at.line) for e in effects if e.kind == "advance"}
     reported = set()
     for effect in effects:
+        callers = {(frame.path, frame.line) for frame in record.sites[effect.site].frames[1:]}
+        if effect.kind != "advance" and callers & takes:
+            continue
         is_target = record.entries[effect.entry].evidence != "observed"
         runs = sum(counts[run] for run in effect.runs)
         repeats = effect.repeats != "call" or is_target or runs > 1

@@ -46,9 +46,11 @@ def haiku_scale(x):
 
 
 class Block(nn.Module):
+    dtype: type = jnp.bfloat16
+
     @nn.compact
     def __call__(self, x):
-        x = nn.Dense(8, dtype=jnp.bfloat16)(x)
+        x = nn.Dense(8, dtype=self.dtype)(x)
         return nn.Dense(8)(x)  # finding
 
 

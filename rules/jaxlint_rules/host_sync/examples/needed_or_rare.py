@@ -40,3 +40,12 @@ observation = simulator(1.0)
 for _ in range(500):
     action = float(step(observation)[1])
     observation = simulator(action)
+
+data = np.ones((600, 3), np.float32)
+for rows in jax.random.permutation(jax.random.key(0), 600).reshape(200, 3):
+    x, total = step(data[rows])
+
+x, size = jnp.ones(3), 3.0
+while size > 1e-3:
+    x, total = step(x)
+    size = float(total)

@@ -54,10 +54,13 @@ class Twins(eqx.Module):
 structure, stream = nnx.split(nnx.Dropout(0.5, rngs=nnx.Rngs(0)))
 network = hk.transform(lambda h: hk.dropout(hk.next_rng_key(), 0.5, h))
 twins = Twins(jax.random.key(0))
+root = jax.random.key(4)
+ensemble = [nn.Dense(4).init(root, x) for _ in range(2)]  # finding
 pairs = {
     "linen": train(linen_dropout, {"key": jax.random.key(1), "rate": 0.5}),
     "nnx": train(nnx_dropout, stream),
     "haiku": train(haiku_dropout, {"rng": jax.random.PRNGKey(2), "rate": 0.5}),
     "vmap": jax.jit(jax.grad(batch_loss))(jnp.ones((2, 16)), jax.random.key(3)),
+    "ensemble": [member["params"]["kernel"] for member in ensemble],
     "equinox": (twins.query.weight, twins.value.weight),
 }

@@ -84,6 +84,9 @@ key, x = random.key(5), jnp.ones((1, 4))
 online, target = nn.Dense(4).init(key, x), nn.Dense(4).init(key, x)
 gap = online["params"]["kernel"] - target["params"]["kernel"]
 
+key = random.key(19)
+by_activation = [nn.Sequential([nn.Dense(4), f]).init(key, x) for f in (nn.relu, nn.tanh)]
+
 sequence, dropout = hk.PRNGSequence(6), nnx.Dropout(0.5, rngs=nnx.Rngs(7))
 for _ in range(3):
     x = dropout(x) + noise(next(sequence))

@@ -101,12 +101,22 @@ def seeded_each_step():
     return steps
 
 
+descend = jax.jit(lambda w, x: w - jax.grad(lambda w: jnp.sin(x @ w).sum())(w))
+
+
+def same_order_each_epoch(key):
+    weights, epochs = jnp.ones(8), []
+    for _ in range(2):
+        epochs.append(np.eye(8)[random.permutation(key, 8)])  # finding
+        weights = descend(descend(weights, epochs[-1][:4]), epochs[-1][4:])
+    return epochs
+
+
 def same_batch_each_step(key):
-    step = jax.jit(lambda w, x: w - jax.grad(lambda w: jnp.sin(x @ w).sum())(w))
     data, weights, batches = np.eye(8), jnp.ones(8), []
     for _ in range(2):
         batches.append(data[random.randint(key, (4,), 0, 8)])  # finding
-        weights = step(weights, batches[-1])
+        weights = descend(weights, batches[-1])
     return batches
 
 
@@ -130,6 +140,7 @@ pairs = {
     "under_vmap": jax.jit(under_vmap)(random.PRNGKey(0)),
     "same_each_step": same_each_step(random.key(0)),
     "same_batch_each_step": same_batch_each_step(random.key(0)),
+    "same_order_each_epoch": same_order_each_epoch(random.key(0)),
     "flow_endpoints": flow_endpoints(random.key(0)),
     "seeded_each_step": seeded_each_step(),
 }

@@ -1,12 +1,10 @@
-import itertools
-
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 losses = []
-batches = itertools.cycle(np.eye(3, dtype=np.float32))
+batches = (np.random.normal(size=3) for _ in range(100))
 
 
 @eqx.filter_jit
