@@ -11,6 +11,7 @@ from jaxlint.graph import Graph, Op, Value
 @dataclass(frozen=True, eq=False)
 class StackedResiduals:
     scan: Op
+    transpose: Op
     stacked: list[Value]
 
     @property
@@ -46,7 +47,8 @@ def stacked_residuals(graph: Graph) -> Iterator[StackedResiduals]:
                     read_by.setdefault(reader, []).append(value)
         if read_by:
             # In a stack of like layers the next one's transpose reads this one's result, earlier.
-            yield StackedResiduals(scan, read_by[max(read_by, key=lambda op: op.order)])
+            transpose = max(read_by, key=lambda op: op.order)
+            yield StackedResiduals(scan, transpose, read_by[transpose])
 
 
 def carry_bytes_needed(graph: Graph, residuals: StackedResiduals) -> int:
@@ -54,6 +56,15 @@ def carry_bytes_needed(graph: Graph, residuals: StackedResiduals) -> int:
     inputs = set(residuals.scan.scopes[0].inputs)
     needed = graph.upstream(map(residuals.per_step, residuals.stacked), stop_at=inputs)
     return sum(value.type.nbytes for value in residuals.carry if value in needed)
+
+
+def is_checkpointed_layers(graph: Graph, residuals: StackedResiduals) -> bool:
+    """Whether each step has weights of its own and a checkpoint, and keeps only its input."""
+    transpose = residuals.transpose
+    recomputes = any(op.primitive == "remat2" for op in transpose.nested())
+    has_weights = any(map(graph.is_live, transpose.outputs[transpose.params["carry"] :]))
+    carry = sum(value.type.nbytes for value in residuals.carry)
+    return recomputes and has_weights and residuals.nbytes <= carry * residuals.length
 
 
 def _is_transpose(candidate: Op, scan: Op) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 from jaxlint.analyses.memory import trials
 from jaxlint.analyses.memory.scan_trials import scan_advice, scan_candidates, try_scans
 from jaxlint.analyses.ownership import is_inside_jax_function, is_users
-from jaxlint.analyses.residuals import StackedResiduals, stacked_residuals
+from jaxlint.analyses.residuals import StackedResiduals, is_checkpointed_layers, stacked_residuals
 from jaxlint.phrases import first_and_more
 from jaxlint.record import CheckpointedScan
 from jaxlint.rule import Context, Frame, Hazard, Label, MiB, Rule, Threshold, format_bytes
@@ -15,13 +15,14 @@ NOTHING_HELPS = "make the carry or each step's input smaller: no checkpoint that
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    limit = context.thresholds["bytes"]
+    limit, layers = context.thresholds["bytes"], context.thresholds["layers"]
     large = [
         residuals
         for residuals in stacked_residuals(context.graph)
         if residuals.nbytes >= limit
         and is_users(residuals.scan)
         and not is_inside_jax_function(residuals.scan)
+        and not (residuals.length <= layers and is_checkpointed_layers(context.graph, residuals))
     ]
     worst = {r.scan.frames[0]: r for r in sorted(large, key=lambda residuals: residuals.nbytes)}
     goals = {residuals: min(limit, residuals.nbytes // 4) for residuals in worst.values()}
@@ -95,5 +96,5 @@ RULE = Rule(
     name="scan-residuals",
     summary="A differentiated scan, fori_loop or lax.map stacks large residuals",
     check=check,
-    thresholds={"bytes": Threshold(256 * MiB)},
+    thresholds={"bytes": Threshold(256 * MiB), "layers": Threshold(128, "count")},
 )
