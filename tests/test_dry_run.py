@@ -310,3 +310,14 @@ def test_experimental_checkpoints_are_not_passed_in_silence(project, monkeypatch
     report = project.lint()
     assert [finding.rule for finding in report.findings] == ["where-broadcast"]
     assert "`jax_remat3`" in report.files[0].reason
+
+
+def test_a_stop_that_a_cut_loop_may_have_caused_says_so(project):
+    project.script("""
+        step, seen = jax.jit(lambda x: x + 1), {}
+        for i in range(1000):
+            seen[i] = step(1.0)
+        print(seen[500])
+    """)
+    (file,) = project.lint().files
+    assert file.reason.endswith("KeyError: 500, perhaps only because the dry run cut a loop short")

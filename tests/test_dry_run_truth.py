@@ -167,7 +167,9 @@ def recorded_equations(record, index):
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     root, real = tmp_path_factory.mktemp("truth").resolve(), {}
-    (root / "pyproject.toml").write_text("[tool.jaxlint]\nthresholds.scan-residuals.bytes = 1")
+    (root / "pyproject.toml").write_text(
+        "[tool.jaxlint.thresholds]\nscan-residuals = { bytes = 1, layers = 1 }"
+    )
     for seed in SEEDS:
         real[seed] = run_for_real(text := mixed_program(seed))
         check = f"if seen != {real[seed]['seen']}:\n    raise ValueError(seen)\n"

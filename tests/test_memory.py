@@ -45,6 +45,9 @@ SCRIPTS = {
         for _ in range(1000):
             chain(jnp.ones((8192, 16)), jnp.ones((16, 65536)))
     """,
+    "unused_parameter": """
+        jax.grad(lambda p: jnp.sin(jnp.sin(p[0])).sum())([jnp.ones(1 << 28), jnp.ones(3)])
+    """,
     "fused": """
         jax.jit(lambda x: jnp.exp(x[:, None] - x[None, :])[0])(jnp.ones(1 << 17))
     """,
@@ -206,6 +209,12 @@ def test_an_eager_gradient_is_one_stretch_with_its_residuals(files):
     assert section["arguments"] == GiB
     buffers = section["attribution"]["buffers"]
     assert sum(b["count"] for b in buffers if b["role"] == "residual") >= 3
+
+
+def test_a_gradient_of_zeros_is_part_of_the_same_stretch(files):
+    section, *others = files["unused_parameter"]["sections"]
+    assert section["name"] == "eager grad" and section["results"] < 2 * GiB
+    assert max(other["total"] for other in others) < 2 * GiB
 
 
 def test_an_eager_init_names_its_largest_line(files):

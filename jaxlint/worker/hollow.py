@@ -43,6 +43,8 @@ class HollowArray(np.ndarray[Any, Any]):
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function.__name__ in _SIZED_BY_VALUES and not (function is np.where and args[1:]):
             run_state.current.guesses.distrust_what_follows()
+        if function in (np.tril, np.triu) and self.ndim > 1:
+            return made_up(self.shape, self.dtype)
         if function is np.concatenate and kwargs.get("out") is None:  # `stack` comes here too.
             return _concatenated(*args, **kwargs)
         return super().__array_function__(function, types, args, kwargs)

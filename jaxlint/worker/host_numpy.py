@@ -20,10 +20,10 @@ from .standins import files
 from .stubs import module_view
 
 _FILLS = ("zeros", "ones", "empty", "full")
+_SQUARES = ("eye", "identity", "tri")
 _MAKERS = (
-    "arange bartlett blackman broadcast_to concatenate diag eye fromfunction geomspace hamming "
-    "hanning identity indices kaiser linspace loadtxt logspace outer repeat stack tile tri "
-    "tril triu"
+    "arange bartlett blackman broadcast_to concatenate diag fromfunction geomspace hamming "
+    "hanning indices kaiser linspace loadtxt logspace outer repeat stack tile tril triu"
 ).split()
 # Each sampler, and the position of its `size` argument.
 _SAMPLERS = {
@@ -64,6 +64,7 @@ def views() -> dict[str, ModuleType]:
         **{name: _noting(_fill(getattr(np, name))) for name in _FILLS},
         **{f"{name}_like": _noting(_fill_like(name)) for name in _FILLS},
         **{name: _noting(_conversion(getattr(np, name))) for name in ("array", "asarray")},
+        **{name: _noting(_square(getattr(np, name))) for name in _SQUARES},
         load=_noting(_load),
         where=_noting(_where),
         mgrid=_Grid(np.mgrid),
@@ -138,6 +139,18 @@ def _fill_like(name: str) -> Callable[..., Any]:
         return function(model, *args, **kwargs)
 
     return fill_like
+
+
+def _square(function: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(function)
+    def make(*args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and set(kwargs) <= {"k", "dtype"}:
+            shape, dtype = (args[0],) * 2, function(1, **kwargs).dtype
+            if is_large(shape, dtype):
+                return made_up(shape, dtype)
+        return function(*args, **kwargs)
+
+    return make
 
 
 def _conversion(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -15,9 +15,9 @@ from typing import Any
 
 from .. import libraries
 from . import frameworks, host_numpy, instrument, run_state
-from .influence import syntax_of
 from .project import Project
 from .stubs import Stub, module_view
+from .syntax import syntax_of
 
 # jaxlint chooses these, whatever the script says.
 _PINNED_SETTINGS = ("JAX_PLATFORMS", "JAX_PLATFORM_NAME", "JAX_COMPILATION_CACHE_DIR")

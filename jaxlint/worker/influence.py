@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 import enum
-import functools
-import linecache
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..record import Frame
+from .syntax import Syntax, last_name, syntax_of
 
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.Module)
 REPORTERS = frozenset(
     "print format str repr log debug info warning warn error write append add_scalar scalar "
     "write_scalars set_description set_postfix plot".split()
@@ -40,45 +38,6 @@ class Influence:
     @property
     def steers(self) -> bool:
         return self.everywhere or bool(self.regions)
-
-
-class Syntax:
-    """One file's tree, navigable upwards."""
-
-    def __init__(self, tree: ast.Module) -> None:
-        self.parents = {c: node for node in ast.walk(tree) for c in ast.iter_child_nodes(node)}
-
-    def node_at(self, frame: Frame) -> ast.AST | None:
-        start, end = (frame.line, frame.column), (frame.end_line, frame.end_column)
-        around = [
-            node
-            for node in self.parents
-            if isinstance(node, ast.expr | ast.stmt)
-            and (node.lineno, node.col_offset) <= start
-            and end <= (node.end_lineno or 0, node.end_col_offset or 0)
-        ]
-        return around[-1] if around else None  # `ast.walk` goes breadth first.
-
-    def conditions_around(self, frame: Frame) -> list[int]:
-        """The lines of the branches that decide whether this runs, within its function."""
-        lines, node = [], self.node_at(frame)
-        while node in self.parents and not isinstance(node, _SCOPES):
-            child, node = node, self.parents[node]
-            if isinstance(node, ast.If | ast.IfExp | ast.Match) and child is not getattr(
-                node, "test", None
-            ):
-                lines.append(node.lineno)
-        return lines
-
-    def scope_of(self, node: ast.AST) -> ast.AST:
-        while not isinstance(node := self.parents[node], _SCOPES):
-            pass
-        return node
-
-
-@functools.cache
-def syntax_of(path: str) -> Syntax:
-    return Syntax(ast.parse("".join(linecache.getlines(path))))
 
 
 def influence_of(reading: Reading, stack: Sequence[Frame]) -> Influence:
@@ -171,9 +130,7 @@ def _spelling(node: ast.Name | ast.Attribute) -> str:
 
 
 def _callee(node: ast.AST) -> str | None:
-    if not isinstance(node, ast.Call):
-        return None
-    return str(getattr(node.func, "attr", None) or getattr(node.func, "id", ""))
+    return last_name(node.func) if isinstance(node, ast.Call) else None
 
 
 def _takes_as_size(node: ast.AST) -> bool:

@@ -18,7 +18,8 @@ import jax
 import numpy as np
 
 from ..record import Frame
-from .influence import REPORTERS, syntax_of
+from .influence import REPORTERS
+from .syntax import last_name, syntax_of
 
 FURTHEST_SEEN = 10_000
 _REPLAYABLE = (type(iter(range(0))), type(iter([0])), type(iter((0,))))
@@ -102,7 +103,7 @@ def _picks_turns(node: ast.AST) -> bool:
 def _only_reports(branch: ast.If) -> bool:
     nodes = list(ast.walk(branch))
     callees = (node.func for node in nodes if isinstance(node, ast.Call))
-    names = {getattr(callee, "attr", None) or getattr(callee, "id", "") for callee in callees}
+    names = set(map(last_name, callees))
     return names <= _ONLY_REPORT and not any(map(_is_assigned, nodes))
 
 

@@ -17,9 +17,9 @@ from typing import Any
 
 from ..record import Differentiation, Equation, Frame, LoopCut, Wait
 from . import internals, later_turns
-from .influence import syntax_of
 from .project import position
 from .recorder import Recorder
+from .syntax import syntax_of
 from .values import Values
 
 # Work is counted in eager operations, not in seconds, so that every run cuts at the same place.

@@ -74,6 +74,9 @@ class Reads:
             path = _file_of(sys.modules.get(name))
             if path and ("." not in name if is_installed(path) else _is_loose(path)):
                 self._note(path)
+        for entry in sys.path:
+            if isinstance(entry, str) and os.path.isfile(entry):  # A zip file.
+                self.note(os.path.abspath(entry))
         if len(self._inputs.signatures) >= MOST_INPUTS:
             return None
         return (*self._inputs.signatures.items(), *((f"${name}", "") for name in self._variables))
@@ -82,8 +85,9 @@ class Reads:
         frame: Any = sys._getframe(2)
         while frame.f_back and frame.f_globals.get("__name__") in ("os", "collections.abc"):
             frame = frame.f_back
-        if isinstance(name, str) and not frame.f_code.co_filename.startswith(JAXLINT_FOLDER):
-            self._variables.add(name)
+        is_ours = frame.f_code.co_filename.startswith(JAXLINT_FOLDER)
+        if isinstance(name, str | bytes) and not is_ours:
+            self._variables.add(os.fsdecode(name))
 
     def _note(self, path: str) -> None:
         if len(self._inputs.signatures) < MOST_INPUTS:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from types import CodeType
 
 from ..record import Stop
+from . import run_state
 from .confinement.refusals import Refused
 from .project import Project, locate
 from .stubs import StubUsedAsData
@@ -34,6 +35,11 @@ def explain(error: BaseException, project: Project, error_log: str) -> Stop | No
             return Stop(str(link), at, "returns", loader)
         if isinstance(link, TargetError):
             return Stop(str(link), at)
+    in_multiprocessing = f"{os.sep}multiprocessing{os.sep}" in stack[-1][0].co_filename
+    if isinstance(error, PermissionError) and in_multiprocessing:
+        return Stop(
+            "it uses multiprocessing, which a dry run does not allow", at, "returns", loader
+        )
     if isinstance(error, SystemExit):
         said = error.code if isinstance(error.code, str) else _last_line(error_log)
         cause = f"it exited: {said}" if said else f"it exited with status {error.code}"
@@ -50,7 +56,10 @@ def explain(error: BaseException, project: Project, error_log: str) -> Stop | No
         cause = f"it needs more of a library than a dry run's stand-in has ({detail})"
         return Stop(_shortened(cause), at, "returns", loader)
     name = type(error).__name__
-    return Stop(_shortened(f"{name}: {message}" if message else name), at)
+    cause = _shortened(f"{name}: {message}" if message else name)
+    if isinstance(error, LookupError | NameError) and run_state.current.loops.cuts:
+        cause += ", perhaps only because the dry run cut a loop short"
+    return Stop(cause, at)
 
 
 def _loader(ours: list[CodeType], beyond: list[tuple[CodeType, int]]) -> str:

@@ -131,7 +131,11 @@ class _Entry:
         spans: list[tuple[Op | Call | None, range]] = []
         for event in self._events:
             op = self._graph.events[event]
-            owner = op if _is_program(self._graph, op) else _eager_call(op)
+            owner: Op | Call | None = op if _is_program(self._graph, op) else _eager_call(op)
+            latest = spans[-1][0] if spans else None
+            # A gradient makes its zeros after the backward pass, while it holds all that it did.
+            if owner is None and isinstance(latest, Call):
+                owner = latest if op.frames == self._graph.site(latest.site).frames else None
             # The first cotangent is made between the two passes, and is part of neither.
             if len(spans) > 1 and spans[-1][0] is None and spans[-2][0] is owner:
                 spans.pop()

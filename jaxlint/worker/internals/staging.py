@@ -14,7 +14,6 @@ import jax
 from .. import patches
 from .access import JAX_FOLDER, private
 from .execution import is_tracing
-from .jaxprs import input_names as input_names
 from .jaxprs import open_jaxpr, stack_of
 
 _LOOPS_FILE = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow", "loops.py")

@@ -13,6 +13,7 @@ from typing import Any
 
 from ..influence import REPORTERS
 from ..project import live_frames
+from ..syntax import last_name
 
 # A name, and then attributes as ".name" and constant keys each in a tuple of its own.
 Path = tuple[Any, ...]
@@ -49,8 +50,7 @@ def paths_read(function: ast.AST) -> dict[Path, ast.expr]:
     bound = {n.id for target in targets for n in ast.walk(target) if isinstance(n, ast.Name)}
 
     def visit(node: ast.AST) -> None:
-        callee = getattr(node, "func", None)
-        name = getattr(callee, "attr", None) or getattr(callee, "id", None)
+        name = last_name(getattr(node, "func", None))
         is_report = name in REPORTERS and name not in ("log", "append")
         if is_report or name == "len" or isinstance(node, (*_FUNCTIONS, ast.JoinedStr, ast.Assert)):
             return

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from ..syntax import last_name
 from .paths import Path, path_of
 
 MakeCall = Callable[..., ast.expr]
@@ -61,7 +62,7 @@ class Probes(ast.NodeTransformer):
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
-        name = _last_name(node.func)
+        name = last_name(node.func)
         has_arguments = bool(node.args or node.keywords)
         is_bare = isinstance(node.func, ast.Name)
         may_be_clock = _CLOCKS.fullmatch(name) or (is_bare and name not in ("super", "locals"))
@@ -102,7 +103,7 @@ class Probes(ast.NodeTransformer):
         read = {path_of(n) for n in nodes if isinstance(getattr(n, "ctx", None), ast.Load)}
         for node in nodes:
             if isinstance(node, ast.Call):
-                name, owner = _last_name(node.func), getattr(node.func, "value", None)
+                name, owner = last_name(node.func), getattr(node.func, "value", None)
                 if isinstance(node.func, ast.Name) and name == "next" and node.args:
                     name, owner = "__next__", node.args[0]
                 advances = name in _ADVANCERS and (name != "pop" or _is_position(node.args))
@@ -127,7 +128,3 @@ class Probes(ast.NodeTransformer):
 def _is_position(arguments: list[ast.expr]) -> bool:
     """Whether `pop` takes the next item, and not the one under a key."""
     return all(isinstance(a, ast.Constant) and a.value == 0 for a in arguments)
-
-
-def _last_name(node: ast.AST) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from ...record import CompilationCause
+from .. import internals
 from ..internals import staging
 from ..recorder import array_type
 
@@ -58,7 +59,7 @@ def _read_arguments(signature: Signature, call: staging.JitCall, passed: dict[st
                 names.setdefault(id(leaf), name)
             else:
                 signature.static[name] = leaf
-    own = list(staging.input_names(call.jaxpr))
+    own = list(internals.input_names(call.jaxpr))
     own = own if len(own) == len(call.traced_arguments) else [""] * len(call.traced_arguments)
     pairs = zip(call.traced_arguments, own, strict=True)
     signature.names = [names.get(id(argument), name) for argument, name in pairs]
