@@ -16,6 +16,19 @@ w, xs = jnp.ones(3), jnp.arange(12.0).reshape(4, 3)
 TABLE = "table = np.arange(2048, dtype='float32').reshape(64, 32)\n"
 
 INIT = {
+    "init_that_stores_a_value": Example(
+        """
+import flax.linen as nn
+stats = {}
+class Net(nn.Module):
+    @nn.compact
+    def __call__(self, x):
+        stats["mean"] = nn.Dense(4)(x).mean()
+Net().init(jax.random.key(0), jnp.ones((512, 2)))
+""",
+        None,
+        says="`stats['mean']` is then given a tracer",
+    ),
     "flax_init_with_static_arguments": Example(
         """
 import flax.linen as nn

@@ -72,18 +72,17 @@ def _describe_fix(fixed: Fixed, is_written: bool) -> Iterator[Line]:
 
 
 def _describe_left(finding: Finding, left: Left) -> Iterator[Line]:
-    if left.objection:
-        tried = f"tried to {left.fix.title}, but " if left.fix else ""
-        yield _heading("not fixed", "yellow", finding, tried + left.objection)
-    elif left.fix:
-        yield _heading(
-            "not fixed", "yellow", finding, f"--unsafe-fixes would try to {left.fix.title}"
-        )
-        yield [("    unsafe: ", "yellow"), (left.fix.risk or "", "")]
-    elif left.choices:
-        yield _heading("not fixed", "yellow", finding, "it depends on what was meant")
-    else:
-        yield _heading("not fixed", "yellow", finding, "no sound fix is known for this code")
+    reasons = list(left.objections)
+    if left.unsafe:
+        reasons.append(f"--unsafe-fixes would try to {left.unsafe.title}")
+    unknown = (
+        "it depends on what was meant" if left.choices else "no sound fix is known for this code"
+    )
+    first, *others = reasons or [unknown]
+    yield _heading("not fixed", "yellow", finding, first)
+    yield from ([(f"    {reason}", "")] for reason in others)
+    if left.unsafe:
+        yield [("    unsafe: ", "yellow"), (left.unsafe.risk or "", "")]
     yield from ([(f"    {choice}", "")] for choice in left.choices)
 
 

@@ -13,7 +13,7 @@ from jaxlint.findings import Finding
 from jaxlint.fixes import result_types
 from jaxlint.fixes.lines import LineMap, Numbering
 from jaxlint.fixes.version import Version
-from jaxlint.record import Entry, Frame, Stop
+from jaxlint.record import Entry, Frame, SideEffect, Stop
 from jaxlint.rule import Context, MiB, format_bytes
 
 _Place = tuple[str, int]
@@ -31,7 +31,13 @@ class Recheck:
 
     def objection(self) -> str | None:
         """The first reason not to make the edit, in a clause."""
-        checks = (self._traces_as_far, self._findings_only_fewer, self._types_kept, self._peak_kept)
+        checks = (
+            self._traces_as_far,
+            self._findings_only_fewer,
+            self._nothing_leaks,
+            self._types_kept,
+            self._peak_kept,
+        )
         return next((reason for check in checks for reason in check()), None)
 
     def saving(self) -> str | None:
@@ -113,6 +119,16 @@ class Recheck:
         reached = {self._old.place(f) for r in records for site in r.sites for f in site.frames}
         is_stop = self._place in map(self._old.place, stops)
         return is_stop and place not in reached and not self._new.is_changed(place)
+
+    def _nothing_leaks(self) -> Iterator[str]:
+        """Code that runs once is no finding for this, but what it stores is then of no use."""
+
+        def stored(version: Version) -> set[str]:
+            records = version.report.records.values()
+            return {e.subject for r in records for e in r.observed(SideEffect) if e.kind == "store"}
+
+        for subject in sorted(stored(self._after) - stored(self._before)):
+            yield f"`{subject}` is then given a tracer, and no value"
 
     def _types_kept(self) -> Iterator[str]:
         for path, graph in self._before.graphs.items():

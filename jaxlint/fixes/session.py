@@ -35,9 +35,9 @@ class Fixed:
 class Left:
     """Why a finding whose rule has fixes got none."""
 
-    objection: str | None = None
-    # The fix that the objection is to, or that needs the user's consent.
-    fix: Fix | None = None
+    objections: list[str]
+    # A fix that needs the user's consent.
+    unsafe: Fix | None = None
     choices: tuple[str, ...] = ()
 
 
@@ -139,31 +139,35 @@ class Session:
     def _fixes(self, finding: Finding, sources: Sources) -> list[Fix]:
         """Those that may be made. If there are none, this notes why."""
         key = _key(finding)
+        if sources[proposing.path_of(finding)].problem:
+            self._left[key] = Left(["jaxlint's own Python is too old to edit this file"])
+            return []
         try:
             proposals = list(proposing.proposals(finding, sources))
         except Exception as error:
-            self._left[key] = Left(f"the rule failed to propose a fix ({error!r})")
+            self._left[key] = Left([f"the rule failed to propose a fix ({error!r})"])
             return []
         fixes = [proposal for proposal in proposals if isinstance(proposal, Fix)]
         allowed = [fix for fix in fixes if self._unsafe or fix.risk is None]
         options = (o for p in proposals if isinstance(p, Choices) for o in p.options)
         held_back = next((fix for fix in fixes if fix not in allowed), None)
         if not allowed or key not in self._left:
-            self._left[key] = Left(None, held_back, tuple(options))
+            self._left[key] = Left([], held_back, tuple(options))
         return allowed
 
     def _first_that_holds(
         self, finding: Finding, version: Version
     ) -> tuple[Alternative, Version] | None:
         self._left.pop(key := _key(finding), None)
-        for position, fix in enumerate(self._fixes(finding, version.sources)):
+        titles = set()
+        for fix in self._fixes(finding, version.sources):
             tried = attempt(finding, fix, version)
             if tried.result:
                 del self._left[key]
                 return tried.result
-            # What is wrong with the best candidate says most, unless an unsafe one may yet do.
-            if position == 0 and self._left[key].fix is None:
-                self._left[key] = Left(tried.objection, fix, self._left[key].choices)
+            if fix.title not in titles:  # Those with one title differ only by a guess.
+                titles.add(fix.title)
+                self._left[key].objections.append(f"tried to {fix.title}, but {tried.objection}")
         return None
 
     def _keep(self, path: Path, original: bytes, content: bytes, made: list[Fixed]) -> bool:

@@ -46,7 +46,8 @@ def _as_a_scalar(
                 product, edit.keep(product.left if product.right is fill else product.right)
             )
         else:
-            edit.replace(fill, edit.operand(fill.args[1]) if kind == "full" else literal)
+            quoted = edit.keep if fill is argument else edit.operand
+            edit.replace(fill, quoted(fill.args[1]) if kind == "full" else literal)
         risk = SHAPE if not has_its_shape else None if has_its_dtype and kind != "full" else DTYPE
         yield Fix("pass a scalar", edit, risk, SAVES)
     edit = Edit(source)
