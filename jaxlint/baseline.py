@@ -21,6 +21,7 @@ from jaxlint.source.anchors import normalised
 
 VERSION = 1
 USUAL_NAME = "jaxlint-baseline.json"
+_DAMAGED = "{} is not a baseline: {}. Mend it, or delete it and pass --write-baseline"
 
 
 class _Entry(NamedTuple):
@@ -136,7 +137,7 @@ def _read(file: Path, inputs: Inputs) -> Counter[_Entry]:
             # Versions of Python spell some expressions differently.
             entries[_Entry(*fields)._replace(code=normalised(row["code"]))] += count
     except KeyError as error:
-        raise JaxlintError(f"{display_path(file)} is not a baseline: it lacks {error}") from error
+        raise JaxlintError(_DAMAGED.format(display_path(file), f"it lacks {error}")) from error
     except (OSError, ValueError, TypeError, RecursionError) as error:
-        raise JaxlintError(f"{display_path(file)} is not a baseline: {error}") from error
+        raise JaxlintError(_DAMAGED.format(display_path(file), error)) from error
     return entries

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
@@ -47,14 +48,15 @@ def _files_under(folder: Path) -> Iterator[Path]:
                 is_foreign[parent] = is_foreign[parent.parent] or _is_foreign(parent)
         if is_foreign[path.parent]:
             continue
-        if name.endswith("/") and not _is_foreign(path):  # A repository inside this one.
+        if name.endswith("/") and not _is_foreign(path):  # A repository, or unreadable.
             yield from _files_under(path)
-        elif name.lower().endswith(SUFFIXES) and os.path.isfile(path):
-            yield path.resolve()
+        elif name.lower().endswith(SUFFIXES) and _may_be_a_file(path):
+            yield Path(os.path.realpath(path))
 
 
 def _listed_by_git(folder: Path) -> list[str]:
-    if not any(os.path.exists(parent / ".git") for parent in (folder, *folder.parents)):
+    top = next((up for up in (folder, *folder.parents) if os.path.exists(up / ".git")), None)
+    if top is None or not os.access(folder, os.R_OK):
         return []
     import subprocess
 
@@ -62,12 +64,16 @@ def _listed_by_git(folder: Path) -> list[str]:
     # git sets these for a hook, and they would point every folder at one repository.
     environment = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_INDEX_FILE")}
     try:
-        listing = subprocess.check_output(
-            command, cwd=folder, env=environment, stderr=subprocess.DEVNULL
+        done = subprocess.run(
+            command, cwd=folder, env={**environment, "LC_ALL": "C"}, capture_output=True, check=True
         )
     except (OSError, subprocess.CalledProcessError):
         return []
-    return [name for name in os.fsdecode(listing).split("\0") if name not in ("", "./")]
+    names = [name for name in os.fsdecode(done.stdout).split("\0") if name not in ("", "./")]
+    # Of a folder that it cannot read, git only warns, and names it from the repository's top.
+    locked = re.findall(r"could not open directory '(.*)': ", os.fsdecode(done.stderr))
+    inside = (top / name for name in locked if folder in (top / name).parents)
+    return names + [f"{path.relative_to(folder)}/" for path in inside]
 
 
 def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
@@ -85,7 +91,7 @@ def _walk(folder: Path, ignores: list[tuple[Path, Any]]) -> Iterator[Path]:
             if not _is_foreign(path) and not _is_ignored(path, "/", ignores):
                 listed = os.path.exists(path / ".git") and _listed_by_git(path)
                 yield from _files_under(path) if listed else _walk(path, ignores)
-        elif is_source and os.path.isfile(entry.path) and not _is_ignored(path, "", ignores):
+        elif is_source and _may_be_a_file(path) and not _is_ignored(path, "", ignores):
             yield path.resolve() if entry.is_symlink() else path
 
 
@@ -107,6 +113,13 @@ def _is_ignored(path: Path, ending: str, ignores: list[tuple[Path, Any]]) -> boo
         if verdict is not None:
             return bool(verdict)
     return False
+
+
+def _may_be_a_file(path: Path) -> bool:
+    try:
+        return stat.S_ISREG(os.stat(path).st_mode)
+    except OSError as error:
+        return isinstance(error, PermissionError)  # It is then reported as unreadable.
 
 
 def _is_foreign(folder: Path) -> bool:

@@ -124,7 +124,7 @@ def _why_nothing_ran(plan: FilePlan, record: Record) -> str:
 
 def _remedy(stop: Stop, plan: FilePlan) -> str | None:
     if stop.remedy == "returns" and stop.subject:
-        line = f'"{stop.subject}" = "f32[1000, 8], i32[1000]"  # What it returns.'
+        line = f'"{stop.subject}" = "f32[1000, 8], i32[1000]"  # An example: state what it returns.'
         return f"[tool.jaxlint.returns]\n{line}"
     if stop.remedy == "arguments":
         return f"[tool.jaxlint.scripts]\n{_key(plan)} = {json.dumps(stop.subject)}"

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -99,7 +100,7 @@ def test_no_change_is_missed(project, check, size, before, after):
 
 
 def test_variables_count_if_they_are_read_or_are_jaxs(project, check, monkeypatch):
-    project.script(f"import os\nn = int(os.getenv('SIDE', 10))\n{TABLE}")
+    project.script(f"import os\nn = int(os.environb.get(b'SIDE', 10))\n{TABLE}")
     assert check() == (["script.py"], [10])
     monkeypatch.setenv("UNRELATED", "1")
     assert check() == ([], [10])
@@ -114,6 +115,19 @@ def test_a_new_variable_counts_if_all_are_read(project, check, monkeypatch):
     monkeypatch.setenv("SIDE", "11")
     # A warm worker has the variables that it started with.
     assert [finding.bytes for finding in project.lint().findings] == [11 * 11 * 4]
+
+
+def test_a_zip_file_and_a_wrapper_of_python_count(project, check, monkeypatch):
+    project.script(f"import sys\nsys.path.append('lib.zip')\nfrom m import n\n{TABLE}")
+    for side in (10, 11):
+        with zipfile.ZipFile("lib.zip", "w") as archive:
+            archive.writestr("m.py", f"n = {side}")
+        assert check() == (["script.py"], [side])
+    for comment in ("one", "other"):
+        project.write("wrapper", f'#!/bin/sh\nexec "{sys.executable}" "$@" # {comment}').chmod(
+            0o755
+        )
+        assert check(python="./wrapper")[0] == ["script.py"]
 
 
 def test_links_and_kinds_of_entry_count(tmp_path):

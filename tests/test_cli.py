@@ -94,7 +94,7 @@ def test_a_run_that_traced_nothing_does_not_read_as_a_pass(project, run):
     project.script(MODEL)
     assert run("--no-exec")[1].splitlines() == [
         "not traced: script.py: --no-exec was given",
-        "No JAX code was checked. Traced 0 of 1 file (1 not traced).",
+        "Only the source was read, which misses most hazards. Traced 0 of 1 file (1 not traced).",
     ]
 
 

@@ -106,6 +106,7 @@ def test_no_process_is_started_or_signalled(project):
         assert bystander.poll() is None
         bystander.communicate(b"\n")
     assert not marker.exists()
+    assert "which a dry run does not allow" in results["pool.py"][1]
     assert "line 5: it tried to start a process" in results["popen.py"][1]
     assert results["pool.py"][0] == "source-only"
     assert results["native.py"] == ("traced", None)

@@ -108,7 +108,11 @@ def test_a_disk_with_no_room_for_a_result(project, start):
     assert ("warning[unjitted-grad]" in out, err) == (True, "")
 
 
-def test_a_read_only_checkout_with_unreadable_parts(project, start):
+@pytest.mark.parametrize("in_git", [False, True])
+def test_a_read_only_checkout_with_unreadable_parts(project, start, in_git):
+    if in_git:
+        subprocess.run(["git", "init", "-q"], check=True)
+    project.script(HAZARD, "listed/inside.py").parent.chmod(0o444)
     project.script(HAZARD)
     project.script(HAZARD, "secret.py").chmod(0)
     project.script(HAZARD, "locked/inside.py").parent.chmod(0)
@@ -117,6 +121,7 @@ def test_a_read_only_checkout_with_unreadable_parts(project, start):
     out, err = process.communicate()
     assert (process.returncode, out.startswith("script.py:4:1: warning")) == (2, True)
     assert err.splitlines() == [
+        "jaxlint: error: listed/inside.py: Permission denied",
         "jaxlint: error: locked: Permission denied",
         "jaxlint: error: secret.py: Permission denied",
     ]

@@ -41,3 +41,24 @@ def test_an_interpreter_without_jax_is_an_error(project):
     project.script("jnp.ones(3)")
     with pytest.raises(JaxlintError, match=r"has no usable JAX .*No module named 'jax'"):
         project.lint(python="bare")
+
+
+def test_a_shim_is_asked_from_the_project_which_interpreter_it_stands_for(project, monkeypatch):
+    shim = project.write("../shims/python", '#!/bin/sh\nexec "$(cat .python-version)" "$@"\n')
+    shim.chmod(0o755)
+    project.write(".python-version", sys.executable)
+    project.write("importlib.py", "raise SystemExit(1)")
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+        monkeypatch.delenv(variable, raising=False)
+    monkeypatch.setenv("PATH", f"{shim.parent}:/usr/bin:/bin")
+    monkeypatch.setattr(sys, "executable", (real := sys.executable) + "-of-jaxlint")
+    assert choose_interpreter(None, project.root) == real
+    assert choose_interpreter("python", project.root) == real
+
+
+def test_an_interpreter_that_never_answers_is_an_error(project, monkeypatch):
+    monkeypatch.setattr("jaxlint.runner.server.SECONDS_TO_START", 0.2)
+    (wrapper := project.write("stuck", "#!/bin/sh\nsleep 600\n")).chmod(0o755)
+    project.script("jnp.ones(3)")
+    with pytest.raises(JaxlintError, match="stuck did not start: it gave no answer"):
+        project.lint(python=str(wrapper))

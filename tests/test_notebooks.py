@@ -95,3 +95,11 @@ def test_the_slow_side_of_a_timing_comparison_is_left_alone(project):
     project.write("compared.ipynb", notebook(slow, "%timeit slow()\n%timeit jax.numpy.cos(1.0)"))
     findings = project.lint(select=["unjitted-grad"]).findings
     assert [finding.path for finding in findings] == ["alone.ipynb"]
+
+
+def test_code_in_another_language_is_passed_over():
+    document = json.loads(notebook("SELECT a FROM b", "x = 1"))
+    document["cells"][0]["metadata"] = {"vscode": {"languageId": "sql"}}
+    assert read_notebook(json.dumps(document).encode()).text == "x = 1\n"
+    document["metadata"] = {"kernelspec": {"name": "ir"}}
+    assert read_notebook(json.dumps(document).encode()).cells == ()

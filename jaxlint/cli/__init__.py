@@ -9,23 +9,28 @@ import io
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from typing import NoReturn
 
-from jaxlint.cli import printouts
 from jaxlint.errors import JaxlintError
 from jaxlint.limits import DEEPEST_NESTING
-from jaxlint.report import terminal
 
 SUBCOMMANDS = ("explain", "memory", "rules", "server")
 CANNOT_RUN = 2
 INTERRUPTED = 130
+SECONDS_TO_CLEAN_UP = 6
+_interrupted_at = -float("inf")
 
 
 def run() -> NoReturn:
     gc.set_threshold(400_000, 20, 20)  # Syntax trees are many objects, and none is garbage.
     sys.setrecursionlimit(10 * DEEPEST_NESTING)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, _interrupt)
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
+    if sys.stdout is None or sys.stderr is None:  # They were closed, as by `>&-`.
+        sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -38,14 +43,28 @@ def run() -> NoReturn:
         status = CANNOT_RUN
         if not isinstance(error, BrokenPipeError):
             with contextlib.suppress(OSError):
-                terminal.tell("error", str(error))
+                _tell(str(error))
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except Exception as error:
         status = CANNOT_RUN
-        terminal.tell("error", f"this is a fault in jaxlint, at {_place_of(error)}: {error!r}")
+        _tell(f"this is a fault in jaxlint, at {_place_of(error)}: {error!r}")
     with contextlib.suppress(OSError):
         sys.stderr.flush()
     os._exit(status)  # Freeing every tree and graph in turn would take a tenth of a short run.
+
+
+def _interrupt(_number: int, _frame: object) -> None:
+    """Another that follows at once would cut short the clean-up after this one."""
+    global _interrupted_at
+    if time.monotonic() - _interrupted_at > SECONDS_TO_CLEAN_UP:
+        _interrupted_at = time.monotonic()
+        raise KeyboardInterrupt
+
+
+def _tell(error: str) -> None:
+    from jaxlint.report import terminal
+
+    terminal.tell("error", error)
 
 
 def _place_of(error: Exception) -> str:
@@ -57,12 +76,14 @@ def _place_of(error: Exception) -> str:
 
 def main(arguments: Sequence[str]) -> int:
     """Run the command and return its exit status."""
+    from jaxlint.cli import printouts  # Here, where Ctrl-C is caught.
+
     name, *rest = arguments if arguments and arguments[0] in SUBCOMMANDS else ("lint", *arguments)
     try:
         if name == "lint" and (printout := printouts.recall(rest)):
             return printout.show()
         status: int = importlib.import_module(f"jaxlint.cli.{name}").run(rest)
     except JaxlintError as error:
-        terminal.tell("error", str(error))
+        _tell(str(error))
         return CANNOT_RUN
     return status

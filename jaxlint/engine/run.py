@@ -158,7 +158,7 @@ class Run:
             return
         # Both this process and the worker read the sources, and they must have seen the same.
         here = (name for name, _ in outcome.inputs if name[0] == "$" or name in inputs.signatures)
-        signatures = {(name, inputs.note(name)) for name in (path, *here)}
+        signatures = {(name, inputs.note(name)) for name in (path, python, *here)}
         signatures.update(pair for pair in outcome.inputs if pair[0][0] != "$")
         self._cache.store(_key(plan, python), run, signatures)
         if self._signatures is not None:

@@ -50,7 +50,7 @@ def read_notebook(content: bytes, parse: Parser = ast.parse) -> Notebook:
         for number, raw in enumerate(raw_cells, start=1):
             if raw.get("cell_type") not in ("code", "markdown", "raw") and not is_newer:
                 raise ValueError(f"cell {number} has no known type")
-            if raw["cell_type"] == "code":
+            if raw["cell_type"] == "code" and _is_in_python(raw):
                 written = re.split(r"\r\n|\r|\n", "".join(raw.get("source") or ()))
                 python, problem = as_python(written, ast.parse)
                 if problem:
@@ -65,8 +65,15 @@ def read_notebook(content: bytes, parse: Parser = ast.parse) -> Notebook:
 
 def _is_python(document: dict[str, Any]) -> bool:
     language = _at(document, "metadata", "kernelspec", "language")
-    language = language or _at(document, "metadata", "language_info", "name") or "python"
-    return "python" in str(language).lower()
+    language = language or _at(document, "metadata", "language_info", "name")
+    if language:
+        return "python" in str(language).lower()
+    return not re.fullmatch("ir|julia.*", str(_at(document, "metadata", "kernelspec", "name")))
+
+
+def _is_in_python(cell: dict[str, Any]) -> bool:
+    """VS Code lets one cell be in another language."""
+    return _at(cell, "metadata", "vscode", "languageId") in (None, "python")
 
 
 def _at(value: Any, *keys: str) -> Any:

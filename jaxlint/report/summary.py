@@ -41,5 +41,8 @@ def closing_line(report: Report) -> str:
         return f"{new}, and {report.baselined} in the baseline. {coverage}"
     if report.findings:
         return f"{counted(len(report.findings), 'finding')}. {coverage}"
-    is_checked = counts["traced"] or counts["partial"]
-    return f"No findings. {coverage}" if is_checked else f"No JAX code was checked. {coverage}"
+    if counts["traced"] or counts["partial"]:
+        return f"No findings. {coverage}"
+    if counts["source-only"]:
+        return f"Only the source was read, which misses most hazards. {coverage}"
+    return f"No JAX code was checked. {coverage}"

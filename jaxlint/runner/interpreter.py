@@ -10,7 +10,12 @@ from pathlib import Path
 
 from jaxlint.errors import JaxlintError
 
-_HAS_JAX = "import importlib.util, sys; sys.exit(not importlib.util.find_spec('jax'))"
+# The first line keeps the project's files from being imported.
+_ASK = """import sys; sys.path[:] = filter(None, sys.path)
+import importlib.util
+print(sys.executable)
+sys.exit(not importlib.util.find_spec("jax"))"""
+SECONDS_TO_ANSWER = 20
 
 
 def choose_interpreter(requested: str | None, root: Path) -> str:
@@ -19,12 +24,12 @@ def choose_interpreter(requested: str | None, root: Path) -> str:
         if found is None:
             raise JaxlintError(f"there is no Python interpreter at `{requested}`")
         # Not resolved: a virtual environment's interpreter is a link that must stay one.
-        return os.path.abspath(found)
-    return next(filter(None, _environments(root)), None) or next(_on_path(), sys.executable)
+        return _behind_shim(os.path.abspath(found), root)
+    return next(filter(None, _environments(root)), None) or next(_on_path(root), sys.executable)
 
 
 def likely_interpreter(requested: str | None, folder: Path) -> str | None:
-    """A guess that reads no settings and starts no process."""
+    """A guess that reads no settings, and tries no interpreter on `PATH`."""
     if requested:
         return choose_interpreter(requested, folder)
     on_path = shutil.which("python") or ""
@@ -53,12 +58,12 @@ def _environments(root: Path) -> Iterator[str | None]:
         yield _python_in(Path(conda))
 
 
-def _on_path() -> Iterator[str]:
+def _on_path(root: Path) -> Iterator[str]:
     for entry in dict.fromkeys(os.get_exec_path()):
         if entry and not _is_pre_commits(Path(entry).parent):
             python = shutil.which("python", path=entry) or shutil.which("python3", path=entry)
-            if python and _has_jax(python):
-                yield os.path.abspath(python)
+            if python and _has_jax(python := os.path.abspath(python), root):
+                yield _behind_shim(python, root)
 
 
 def _python_in(environment: Path) -> str | None:
@@ -71,13 +76,27 @@ def _is_pre_commits(environment: Path) -> bool:
     return any(environment.glob(".install_state_v*"))
 
 
-def _has_jax(python: str) -> bool:
-    if Path(python).parent == Path(sys.executable).parent:
-        return True
+def _behind_shim(python: str, root: Path) -> str:
+    """pyenv, asdf and mise choose by the working folder, which for a worker is not the project."""
+    return (_ask(python, root)[0] or python) if Path(python).parent.name == "shims" else python
+
+
+def _has_jax(python: str, root: Path) -> bool:
+    return Path(python).parent == Path(sys.executable).parent or _ask(python, root)[1]
+
+
+def _ask(python: str, root: Path) -> tuple[str, bool]:
+    """The interpreter that really runs, or nothing, and whether it has JAX."""
     import subprocess
 
     try:
-        probe = subprocess.run([python, "-c", _HAS_JAX], capture_output=True, timeout=20, cwd="/")
+        done = subprocess.run(
+            [python, "-c", _ASK],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=SECONDS_TO_ANSWER,
+            cwd=root,
+        )
     except (OSError, subprocess.TimeoutExpired):
-        return False
-    return probe.returncode == 0
+        return "", False
+    return os.fsdecode(done.stdout).strip().rpartition("\n")[2], done.returncode == 0

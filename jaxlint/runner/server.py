@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import threading
@@ -17,6 +18,8 @@ from jaxlint import record
 from jaxlint.errors import JaxlintError
 from jaxlint.inputs import Inputs
 
+# JAX imports slowly from a network drive.
+SECONDS_TO_START = 120
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _ENVIRONMENT = {
     "JAX_PLATFORMS": "cpu",
@@ -48,6 +51,7 @@ class Server:
         # Runs that are under way on it.
         self.users = 0
         self._greeting: dict[str, Any] | None = None
+        self._was_killed = False
         self._sending, self._submitted, self._is_lost = threading.Lock(), 0, False
         self._unfinished: set[int] = set()
         self._replies: dict[int, dict[str, Any]] = {}
@@ -75,10 +79,9 @@ class Server:
     def wait_until_ready(self) -> str | None:
         """Returns why the self-test failed, if it did."""
         if self._greeting is None:
-            try:
-                self._greeting = self._reply()
-            except ServerLost as error:
-                self._greeting = {"error": str(error)}
+            self._greeting = self._greet()
+        if "lost" in self._greeting:
+            raise JaxlintError(f"{self.python} did not start: {self._greeting['lost']}")
         if "error" in self._greeting:
             raise JaxlintError(
                 f"{self.python} has no usable JAX ({self._greeting['error']}). Install JAX there, "
@@ -86,6 +89,23 @@ class Server:
             )
         failure: str | None = self._greeting["self_test_failure"]
         return failure
+
+    def _greet(self) -> dict[str, Any]:
+        timer = threading.Timer(SECONDS_TO_START, self._kill)
+        timer.start()
+        try:
+            return self._reply()
+        except ServerLost as error:
+            is_late = self._was_killed
+            return {"lost": f"it gave no answer in {SECONDS_TO_START} s" if is_late else str(error)}
+        finally:
+            timer.cancel()
+
+    def _kill(self) -> None:
+        """With whatever a wrapper script has started."""
+        self._was_killed = True
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def is_usable(self) -> bool:
         """False once it has ended, or the packages that it imported have been replaced."""
@@ -149,11 +169,11 @@ class Server:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.close()
         if self._greeting is None:
-            self._process.kill()  # It is still importing JAX, and has nothing to clean up.
+            self._kill()  # It is still importing JAX, and has nothing to clean up.
         try:
             self._process.wait(timeout=5)
         except subprocess.TimeoutExpired:
-            self._process.kill()
+            self._kill()
             self._process.wait()
         self._process.stdout.close()
         self._remove_scratch()
