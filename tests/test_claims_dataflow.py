@@ -94,6 +94,8 @@ def test_indices_out_of_range_are_clamped_dropped_or_filled():
         "upwind": [1, 2, 3, 3],
         "springs": [2, 6, 9],
         "last_step": 3,
+        "previewed": [0, 1],
+        "end_shown": [2, 3, 3, 3],
     }
     assert has_nan(results.pop("embedding"))
     assert {name: result.tolist() for name, result in results.items()} == expected

@@ -79,7 +79,7 @@ def _losses(source: SourceFile, update: ast.Call) -> Iterator[tuple[ast.Call, Fo
         yield update, "statement"
     elif isinstance(parent, ast.Assign) and is_never_read(source, parent):
         yield update, "unread"
-    elif isinstance(parent, ast.ListComp | ast.IfExp) and _is_dropped(source, parent):
+    elif isinstance(parent, ast.ListComp | ast.IfExp | ast.Tuple) and _is_dropped(source, parent):
         yield update, "nested"
     elif isinstance(parent, ast.Lambda):
         mapping = source.parents[parent]

@@ -24,7 +24,7 @@ def check(context: Context) -> Iterator[Hazard]:
     for overrun in found:
         if not _is_unasked_for(context, overrun) or _follows_a_cut_loop(context, overrun):
             continue
-        if not overrun.op.libraries and is_padding(context.graph, overrun.op, writes):
+        if not overrun.op.libraries and is_padding(context.graph, overrun, writes):
             continue
         at = overrun.moment.frames[0]
         # `x.at[i].set(x[i] + 1)` is one mistake.

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Collection
 
+from jaxlint.analyses.indices import Overrun
 from jaxlint.analyses.replay import primitive_of
 from jaxlint.graph import Graph, Op, Value, primitives
 
 MOST_STEPS = 40
 
 
-def is_padding(graph: Graph, op: Op, dropping_writes: Collection[Op]) -> bool:
+def is_padding(graph: Graph, overrun: Overrun, dropping_writes: Collection[Op]) -> bool:
     """Whether an array of indices reads what is then left out, or writes what has been masked."""
+    op = overrun.op
     count = _size(op.inputs[1]) // len(op.params["axes"]) if "axes" in op.params else 1
     if count == 1:
         return False
@@ -23,7 +25,7 @@ def is_padding(graph: Graph, op: Op, dropping_writes: Collection[Op]) -> bool:
             if user.backward or user in steps or len(steps) > MOST_STEPS or not user.outputs:
                 continue
             has_every_index = _size(user.outputs[0]) % count == 0
-            is_cut = user.primitive == "slice" and not has_every_index
+            is_cut = not has_every_index and _trims_the_end(user, overrun.length)
             is_patched = user.primitive == "scatter" and user.inputs[0].producer is step
             is_masked = _applies_a_mask(graph, user, count, steps)
             if is_cut or is_patched or is_masked or user in dropping_writes:
@@ -31,6 +33,15 @@ def is_padding(graph: Graph, op: Op, dropping_writes: Collection[Op]) -> bool:
             if has_every_index:
                 steps.append(user)
     return False
+
+
+def _trims_the_end(op: Op, length: int) -> bool:
+    """Trimming keeps most of an array, or as much as was indexed. A glance at `y[:3]` does not."""
+    if op.primitive != "slice":
+        return False
+    axes = zip(op.params["start"], op.outputs[0].type.shape, op.inputs[0].type.shape, strict=True)
+    keeps_most = 2 * _size(op.outputs[0]) >= _size(op.inputs[0])
+    return any(start + n < whole and (keeps_most or n == length) for start, n, whole in axes)
 
 
 def _applies_a_mask(graph: Graph, op: Op, count: int, reading: Collection[Op] = ()) -> bool:

@@ -24,3 +24,4 @@ counts, cache = histogram(jnp.array([0, 2, 2])), Cache()
 cache.write(0, jnp.ones(2))
 field = jnp.ones(5)
 field.at[0].set(0).at[-1].multiply(2)  # finding
+field.at[0].set(0), field.sum()  # finding

@@ -32,6 +32,11 @@ def last_left_out(x):
 
 
 @jax.jit
+def padded_to_a_block(x):
+    return jnp.sin(x[jnp.arange(32)])[: len(x)]
+
+
+@jax.jit
 def masked(x):
     following = jnp.arange(len(x)) + 1
 
@@ -53,7 +58,7 @@ padded(jnp.ones(4), neighbours, neighbours < 4, np.where(neighbours < 4, 0.5, 0.
 
 x, history = jnp.arange(4.0), []
 for _ in range(2000):
-    x = in_range(x) + asked_for(x) + last_left_out(x) + masked(x)
+    x = in_range(x) + asked_for(x) + last_left_out(x) + masked(x) + padded_to_a_block(x)
     history.append(x)
 print(jnp.stack(history)[1500])
 

@@ -64,6 +64,14 @@ def rate_at(schedule, step):
     return schedule[step]  # finding
 
 
+def previewed(table):
+    return table[jnp.arange(8)][0, :2]  # finding
+
+
+def end_shown(x):
+    return x[jnp.arange(6)][2:]  # finding
+
+
 class Positions(nn.Module):
     @nn.compact
     def __call__(self, tokens):
@@ -85,6 +93,8 @@ cases = {
     "upwind": lambda: jax.jit(upwind)(x),
     "springs": lambda: jax.jit(springs)(x, jnp.array([1.0, 2.0, 3.0])),
     "last_step": lambda: [rate_at(x, step) for step in range(5)][-1],
+    "previewed": lambda: previewed(table),
+    "end_shown": lambda: end_shown(x),
     "embedding": lambda: Positions().init_with_output(jax.random.key(0), x)[0],
 }
 results = {name: case() for name, case in cases.items()}
