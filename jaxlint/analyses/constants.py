@@ -56,7 +56,7 @@ def follows_input(graph: Graph, sources: Sources, program: Op, array: BakedArray
         return False
     shape, inputs = array.value.type.shape, program.scopes[0].inputs
     if sum(size > 1 for size in shape) < 2:
-        largest_input = max((math.prod(value.type.shape) for value in inputs), default=0)
+        largest_input = max((value.type.size for value in inputs), default=0)
         return math.prod(shape) >= largest_input > 1
     traced = (node for node in graph.downstream(inputs) if isinstance(node, Value))
     return array.nbytes > SMALL or any(value.type.shape == shape for value in traced)

@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from jaxlint.graph import primitives
+
 DEEPEST = 32
 
 
@@ -47,7 +49,7 @@ ARITHMETIC: dict[str, Callable[..., float]] = {
     "sub": operator.sub,
 }
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
-    name: getattr(operator, name) for name in "eq ge gt le lt ne".split()
+    name: getattr(operator, name) for name in primitives.COMPARISONS
 }
 LOGIC = frozenset({"and", "not", "or", "reduce_and", "reduce_or"})
 REDUCTIONS = frozenset({"reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"})

@@ -78,10 +78,7 @@ class _IndexReplay(Replay[Span | None]):
             return super().apply(op, operands) if is_relevant else []
         if op in self.with_indexing:
             self.found += self._check(op, operands)
-        elif op.primitive in primitives.COMPARISONS and (op.primitive, operands[1]) != (
-            "lt",
-            Span(0, 0),
-        ):
+        elif op.primitive in primitives.COMPARISONS and not _tests_for_negatives(op, operands):
             self.tested.update(source for span in operands if span for source in span.sources)
         if not op.outputs or not _is_integer(op.outputs[0]) or 0 in op.outputs[0].type.shape:
             return []
@@ -117,6 +114,11 @@ class _IndexReplay(Replay[Span | None]):
 def _is_indexing(op: Op) -> bool:
     is_dynamic = op.primitive in ("dynamic_slice", "dynamic_update_slice")
     return (is_dynamic or "axes" in op.params) and not op.backward
+
+
+def _tests_for_negatives(op: Op, operands: list[Span | None]) -> bool:
+    """As JAX does itself, in order to wrap them."""
+    return op.primitive == "lt" and operands[1] == Span(0, 0)
 
 
 def _is_integer(value: Value) -> bool:
@@ -186,5 +188,5 @@ def _meet_in_every_way(op: Op, a: Span, b: Span) -> bool:
     """Whether each extreme of one operand is combined with each extreme of the other."""
     if a.wrapped_by or b.wrapped_by or a.sources & b.sources:
         return False
-    first, second, result = (math.prod(v.type.shape) for v in (*op.inputs, *op.outputs))
+    first, second, result = (v.type.size for v in (*op.inputs, *op.outputs))
     return a.low == a.high or b.low == b.high or first * second == result

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -34,11 +33,11 @@ def promotions(graph: Graph) -> Iterator[Promotion]:
 
 def stays_wide(graph: Graph, promotion: Promotion) -> list[Op]:
     """The equations that go on in the wider type, on arrays that are not much smaller."""
-    least = math.prod(promotion.half.type.shape) // 16
+    least = promotion.half.type.size // 16
     found, seen = [promotion.op], {promotion.op}
     for op in found:
         for value in op.outputs:
-            if value.type.dtype in WIDE and math.prod(value.type.shape) > least:
+            if value.type.dtype in WIDE and value.type.size > least:
                 fresh = [u for u in graph.users(value) if u not in seen and not u.backward]
                 seen.update(fresh)
                 found += fresh if len(found) < MOST_STEPS else []

@@ -30,6 +30,12 @@ def syntax_at(sources: Sources, frame: Frame) -> ast.expr | ast.stmt | None:
     return _spans[source].get(span) or source.expression_at(frame)
 
 
+def text_at(sources: Sources, frame: Frame) -> str:
+    """The expression at a frame. Empty for a whole statement."""
+    node = syntax_at(sources, frame)
+    return ast.unparse(node) if isinstance(node, ast.expr) else ""
+
+
 def narrowed(sources: Sources, frame: Frame) -> Frame:
     """Some Pythons give a truth test the position of its whole statement."""
     node = syntax_at(sources, frame)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
 
 from jaxlint.graph import Graph, Op, Value, primitives
@@ -64,6 +63,6 @@ def _is_own_table(graph: Graph, value: Value, table: Value) -> bool:
     is_filled = op.primitive == "broadcast_in_dim" and not op.inputs[0].type.shape
     if is_filled and table.producer:  # As `ones((n, n))` is. A later one takes the table's shape.
         return op.order < table.producer.order
-    size = math.prod(value.type.shape)
-    is_stretched = all(math.prod(operand.type.shape) < size for operand in op.inputs)
+    size = value.type.size
+    is_stretched = all(operand.type.size < size for operand in op.inputs)
     return op.primitive in _READ_AS_MATRIX or op.primitive == "iota" or not is_stretched

@@ -5,7 +5,6 @@ Equal formulas are one object, so a value that is computed twice, or again under
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable
 
 from jaxlint.analyses.formulas import EVALUATED, REDUCTIONS, Term
@@ -101,7 +100,7 @@ class Terms:
         if key not in self._by_structure:
             # Steps of the golden ratio spread these evenly, and never repeat.
             arbitrary = 0.3 + 0.6 * (len(self._by_structure) * 0.6180339887 % 1)
-            elements, is_boolean = math.prod(like.type.shape), like.type.dtype == "bool"
+            elements, is_boolean = like.type.size, like.type.dtype == "bool"
             is_constant = kind in EVALUATED and all(part.is_constant for part in operands)
             self._by_structure[key] = Term(
                 kind, operands, arbitrary, elements, is_boolean, is_constant

@@ -5,6 +5,7 @@ Integers named after a table of `Record` (`site`, `calls`, `bodies`) are indices
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeVar
 
@@ -44,6 +45,10 @@ class ArrayType:
 
     def __str__(self) -> str:
         return f"{self.dtype}[{','.join(map(str, self.shape))}]"
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
     @property
     def may_be_keys(self) -> bool:

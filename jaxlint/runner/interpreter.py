@@ -24,7 +24,8 @@ def choose_interpreter(requested: str | None, root: Path) -> str:
         if found is None:
             raise JaxlintError(f"there is no Python interpreter at `{requested}`")
         # Not resolved: a virtual environment's interpreter is a link that must stay one.
-        return _behind_shim(os.path.abspath(found), root)
+        python = os.path.abspath(found)
+        return _ask(python, root)[0] if _is_shim(python) else python
     return next(filter(None, _environments(root)), None) or next(_on_path(root), sys.executable)
 
 
@@ -62,8 +63,8 @@ def _on_path(root: Path) -> Iterator[str]:
     for entry in dict.fromkeys(os.get_exec_path()):
         if entry and not _is_pre_commits(Path(entry).parent):
             python = shutil.which("python", path=entry) or shutil.which("python3", path=entry)
-            if python and _has_jax(python := os.path.abspath(python), root):
-                yield _behind_shim(python, root)
+            if python and (usable := _if_it_has_jax(os.path.abspath(python), root)):
+                yield usable
 
 
 def _python_in(environment: Path) -> str | None:
@@ -76,17 +77,20 @@ def _is_pre_commits(environment: Path) -> bool:
     return any(environment.glob(".install_state_v*"))
 
 
-def _behind_shim(python: str, root: Path) -> str:
+def _is_shim(python: str) -> bool:
     """pyenv, asdf and mise choose by the working folder, which for a worker is not the project."""
-    return (_ask(python, root)[0] or python) if Path(python).parent.name == "shims" else python
+    return Path(python).parent.name == "shims"
 
 
-def _has_jax(python: str, root: Path) -> bool:
-    return Path(python).parent == Path(sys.executable).parent or _ask(python, root)[1]
+def _if_it_has_jax(python: str, root: Path) -> str | None:
+    if Path(python).parent == Path(sys.executable).parent:
+        return python
+    real, has_jax = _ask(python, root)
+    return real if has_jax else None
 
 
 def _ask(python: str, root: Path) -> tuple[str, bool]:
-    """The interpreter that really runs, or nothing, and whether it has JAX."""
+    """The interpreter, or for a shim the one that it stands for, and whether it has JAX."""
     import subprocess
 
     try:
@@ -98,5 +102,6 @@ def _ask(python: str, root: Path) -> tuple[str, bool]:
             cwd=root,
         )
     except (OSError, subprocess.TimeoutExpired):
-        return "", False
-    return os.fsdecode(done.stdout).strip().rpartition("\n")[2], done.returncode == 0
+        return python, False
+    answer = os.fsdecode(done.stdout).strip().rpartition("\n")[2]
+    return answer if answer and _is_shim(python) else python, done.returncode == 0

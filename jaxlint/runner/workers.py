@@ -81,7 +81,8 @@ class Workers:
 
         JAX's import starts at once, and goes on while the caller does other things.
         """
-        for environment in (frozenset(job.environment.items()) for job in jobs[:1]):
+        if jobs:
+            environment = frozenset(jobs[0].environment.items())
             if (python, environment) not in self._servers:
                 self.start(python, environment)
         return _Batch(self, python, jobs).run()

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from jaxlint.analyses.ownership import is_users, is_users_program
 from jaxlint.analyses.promotions import Promotion, promotions, stays_wide
-from jaxlint.analyses.surroundings import syntax_at
+from jaxlint.analyses.surroundings import syntax_at, text_at
 from jaxlint.graph import primitives
-from jaxlint.rule import Context, Frame, Hazard, Op, Rule, Value, label_where_made
+from jaxlint.rule import Context, Hazard, Op, Rule, Value, label_where_made
 from jaxlint.source.file import SourceFile, last_name
 
 from .narrowing import narrowed
@@ -38,7 +38,7 @@ def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | Non
     if isinstance(node, ast.Call) and any(_NAMES_A_TYPE.search(f"{k.arg}=") for k in node.keywords):
         return None
     places = {maker.frames[0] for maker in promotion.makers if maker.frames}
-    is_asked_for = any(_NAMES_A_TYPE.search(_text(context, place)) for place in places)
+    is_asked_for = any(_NAMES_A_TYPE.search(text_at(context.sources, place)) for place in places)
     if any(step.primitive in primitives.CONTRACTIONS for step in onward):
         return None if is_asked_for and is_product else "matrix products"
     made = context.graph.source(promotion.wide).producer
@@ -98,11 +98,6 @@ def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:
         help=advice,
         facts={"kind": "numpy-scalar"} if is_scalar else {},
     )
-
-
-def _text(context: Context, frame: Frame) -> str:
-    node = syntax_at(context.sources, frame)
-    return ast.unparse(node) if isinstance(node, ast.expr) else ""
 
 
 RULE = Rule(

@@ -1,12 +1,11 @@
 """Requests for 64 bits while `jax_enable_x64` is off."""
 
-import ast
 import re
 from collections.abc import Iterator
 
 from jaxlint.analyses.certainty import entry_of
 from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.surroundings import syntax_at
+from jaxlint.analyses.surroundings import text_at
 from jaxlint.record import Narrowing, Site
 from jaxlint.rule import Context, Hazard, Moment
 
@@ -38,7 +37,6 @@ def _is_asked_for(context: Context, site: Site) -> bool:
     whole_file = context.sources[site.frames[0].path].text
     if site.libraries:
         return bool(re.search(_64_BITS, whole_file))
-    node = syntax_at(context.sources, site.frames[0])
-    text = ast.unparse(node) if isinstance(node, ast.expr) else ""
+    text = text_at(context.sources, site.frames[0])
     is_named = re.search(_64_BITS, text) or _SETS_A_WIDE_DTYPE.search(whole_file)
     return ".dtype" not in text or bool(is_named)

@@ -5,7 +5,6 @@ mask under a `vmap` that is outside the gradient, as in a sweep over learning ra
 """
 
 import ast
-import math
 from collections.abc import Iterator
 
 from jaxlint.analyses.surroundings import resolved_callee_at
@@ -30,9 +29,9 @@ def shared_masks(context: Context) -> Iterator[tuple[Frame, Op]]:
 
 def _is_stretched(context: Context, draw: Op) -> bool:
     """A mask of weights is applied once, and a single coin may skip a layer for the whole batch."""
-    size = math.prod(draw.outputs[0].type.shape)
+    size = draw.outputs[0].type.size
     results = (value for op in context.graph.readers(draw.outputs[0]) for value in op.outputs)
-    return size > 1 and any(math.prod(value.type.shape) > size for value in results)
+    return size > 1 and any(value.type.size > size for value in results)
 
 
 def _calls_a_vmap(context: Context, frame: Frame) -> bool:

@@ -1,6 +1,5 @@
 """Tell indices that are out of range as padding, since what they reach is then left out."""
 
-import math
 from collections.abc import Collection
 
 from jaxlint.analyses.indices import Overrun
@@ -13,7 +12,7 @@ MOST_STEPS = 40
 def is_padding(graph: Graph, overrun: Overrun, dropping_writes: Collection[Op]) -> bool:
     """Whether an array of indices reads what is then left out, or writes what has been masked."""
     op = overrun.op
-    count = _size(op.inputs[1]) // len(op.params["axes"]) if "axes" in op.params else 1
+    count = op.inputs[1].type.size // len(op.params["axes"]) if "axes" in op.params else 1
     if count == 1:
         return False
     if op.primitive != "gather":
@@ -24,7 +23,7 @@ def is_padding(graph: Graph, overrun: Overrun, dropping_writes: Collection[Op]) 
         for user in (user for value in step.outputs for user in graph.users(value)):
             if user.backward or user in steps or len(steps) > MOST_STEPS or not user.outputs:
                 continue
-            has_every_index = _size(user.outputs[0]) % count == 0
+            has_every_index = user.outputs[0].type.size % count == 0
             is_cut = not has_every_index and _trims_the_end(user, overrun.length)
             is_patched = user.primitive == "scatter" and user.inputs[0].producer is step
             is_masked = _applies_a_mask(graph, user, count, steps)
@@ -40,7 +39,7 @@ def _trims_the_end(op: Op, length: int) -> bool:
     if op.primitive != "slice":
         return False
     axes = zip(op.params["start"], op.outputs[0].type.shape, op.inputs[0].type.shape, strict=True)
-    keeps_most = 2 * _size(op.outputs[0]) >= _size(op.inputs[0])
+    keeps_most = 2 * op.outputs[0].type.size >= op.inputs[0].type.size
     return any(start + n < whole and (keeps_most or n == length) for start, n, whole in axes)
 
 
@@ -51,7 +50,7 @@ def _applies_a_mask(graph: Graph, op: Op, count: int, reading: Collection[Op] = 
         return False
     masks = map(graph.origin, op.inputs[:1] if primitive == "select_n" else op.inputs)
     others = (mask for mask in masks if mask.producer not in reading)
-    return any(_size(mask) == count and _may_mark_padding(mask) for mask in others)
+    return any(mask.type.size == count and _may_mark_padding(mask) for mask in others)
 
 
 def _may_mark_padding(mask: Value) -> bool:
@@ -60,7 +59,3 @@ def _may_mark_padding(mask: Value) -> bool:
     # A test of floating-point data, such as the sign of a velocity, knows nothing of indices.
     tested = mask.producer.inputs if mask.producer else []
     return not any(value.type.dtype.startswith(("f", "bf")) for value in tested)
-
-
-def _size(value: Value) -> int:
-    return math.prod(value.type.shape)

@@ -22,10 +22,11 @@ def check(context: Context) -> Iterator[Hazard]:
         if pair is None or crossing is None or not any(map(graph.is_live, ops)):
             continue
         shapes = [broadcast.shapes[i] for i in pair]
+        if len(shapes[0]) == len(shapes[1]):
+            continue
         operands = _operands(context, site, broadcast, pair)
         fate = fate_of(graph, crossing.outputs[0])
-        is_same_rank = len(shapes[0]) == len(shapes[1])
-        if is_same_rank or is_meant(context, broadcast, crossing, operands, fate):
+        if is_meant(context, broadcast, crossing, operands, fate):
             continue
         if not is_used_as_table(fate) and crossing not in covered and covered.isdisjoint(fate.ops):
             yield _hazard(context, site, crossing, shapes, operands)

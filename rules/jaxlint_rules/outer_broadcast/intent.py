@@ -1,7 +1,6 @@
 """Tell a table that was meant from one that a stray unit axis made."""
 
 import ast
-import math
 
 from jaxlint.analyses.broadcasts import spells_out_axes
 from jaxlint.analyses.tables import Fate, shaper_of
@@ -59,7 +58,7 @@ def _is_summed_along_one_axis(fate: Fate, broadcast: Broadcast) -> bool:
     """A density or a convolution keeps a result for each row. A loss keeps none."""
     length = max(size for shape in broadcast.shapes for size in shape)
     sums = [(*op.inputs, *op.outputs) for op in fate.ops if op.primitive == "reduce_sum"]
-    sizes = [[math.prod(value.type.shape) for value in values] for values in sums]
+    sizes = [[value.type.size for value in values] for values in sums]
     return bool(sums) and all(before == after * length for before, after in sizes)
 
 
