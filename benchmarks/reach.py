@@ -29,6 +29,11 @@ def is_reached(file: dict[str, Any]) -> bool:
     return file["status"] == "traced" and file["gradients"] > 0
 
 
+def _account(file: dict[str, Any]) -> str:
+    """A script may stop after its training step, or inside it. The reason says which."""
+    return f"{file['status']}, {file['gradients']} gradients: {file['reason']}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkouts", type=Path)
@@ -62,8 +67,10 @@ def main() -> None:
         print(f"{name}: {dict(sorted(counts.items()))}")
         for file in report["files"]:
             if args.scripts or is_reached(file) or file["status"] == "error":
-                verdict = "reached" if is_reached(file) else f"{file['status']}: {file['reason']}"
-                print(f"  {file['path']}: {verdict}")
+                verdict = "reached" if is_reached(file) else _account(file)
+                launch = file.get("launch") or {}
+                found = f" (arguments from {launch['source']})" if launch.get("source") else ""
+                print(f"  {file['path']}{found}: {verdict}")
         for finding in report["findings"]:
             cell = f":cell {finding['cell']}" if finding.get("cell") else ""
             place = f"{finding['path']}{cell}:{finding['line']}"

@@ -94,6 +94,9 @@ class Benchmarks:
 
             def save(file: Path) -> float:
                 editor.open(file, publications=2)
+                # Unchanged code would come from the cache.
+                file.write_text(text := file.read_text(encoding="utf-8") + "\npass\n", "utf-8")
+                editor.type(file, text)
                 return editor.save(file)
 
             show(
@@ -163,6 +166,13 @@ def show(title: str, ratios: Sequence[float], unit: str = "imports") -> None:
     print(f"{title}: median {statistics.median(ratios):.3f} {unit} ({spread})", flush=True)
 
 
+def compile_bytecode(python: str) -> None:
+    folders = [str(Path(package.__file__).parent) for package in (jaxlint, jaxlint_rules)]
+    for folder in folders:
+        compileall.compile_dir(folder, quiet=1)
+    subprocess.run([python, "-m", "compileall", "-q", folders[0]], check=True)
+
+
 def main() -> None:
     names = ["script", "together", "unchanged", "save", "keystroke", "rivals", "scaling"]
     parser = argparse.ArgumentParser(description=__doc__)
@@ -173,10 +183,7 @@ def main() -> None:
     parser.add_argument("--on", default=".", help="the folder to compare them on")
     args = parser.parse_args()
 
-    folders = [str(Path(package.__file__).parent) for package in (jaxlint, jaxlint_rules)]
-    for folder in folders:
-        compileall.compile_dir(folder, quiet=1)
-    subprocess.run([args.python, "-m", "compileall", "-q", folders[0]], check=True)
+    compile_bytecode(args.python)
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["JAXLINT_CACHE_DIR"] = os.path.join(scratch, "cache")
         benchmarks = Benchmarks(args, Path(scratch).resolve())

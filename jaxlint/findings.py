@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from jaxlint.lookups import Answers
-    from jaxlint.record import Evidence, Record
+    from jaxlint.engine.dependencies import Searches
+    from jaxlint.shared.record import Evidence, Launch, Record
 
 Severity = Literal["error", "warning"]
 Status = Literal["traced", "partial", "source-only", "skipped", "error"]
@@ -67,12 +67,35 @@ class Finding:
     note: str | None = None
     help: str | None = None
     anchor: Anchor = field(default=Anchor(), repr=False)
+    # The path and the anchor that an earlier release gave it, and that a baseline may hold.
+    formerly: tuple[str, Anchor] | None = field(default=None, compare=False, repr=False)
     # For the rule's fix. No part of the public interface.
     facts: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     path = property(lambda self: self.location.path)
     line = property(lambda self: self.location.line)
     column = property(lambda self: self.location.column)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: (finding.location.order, finding.rule))
+
+
+@dataclass(frozen=True)
+class Exempted:
+    """Code that a rule would have reported, and why it took it to be meant."""
+
+    rule: str
+    location: Location
+    reason: str
+
+
+@dataclass(frozen=True)
+class StopKind:
+    """A key of `stop_kinds.KINDS`, and whose stop that is."""
+
+    kind: str
+    blame: str
 
 
 @dataclass(frozen=True)
@@ -85,12 +108,16 @@ class FileResult:
     stopped_at: Location | None = None
     # Lines for pyproject.toml that would get further.
     suggestion: str | None = None
+    stop: StopKind | None = None
+    # The arguments and devices that jaxlint found for it.
+    launch: Launch | None = None
 
 
 @dataclass
 class Report:
     findings: list[Finding] = field(default_factory=list)
     files: list[FileResult] = field(default_factory=list)
+    exempted: list[Exempted] = field(default_factory=list, repr=False)
     notices: list[str] = field(default_factory=list)
     # Reasons why the run cannot count as a check, even if it has findings to show.
     errors: list[str] = field(default_factory=list)
@@ -103,8 +130,10 @@ class Report:
     records: dict[str, Record] = field(default_factory=dict)
     # With them, the files that those runs looked at.
     paths_read: set[str] = field(default_factory=set)
-    # The signatures and lookups that it holds for. None if it is not to be cached.
-    grounds: tuple[set[tuple[str, str]], Answers] | None = field(default=None, compare=False)
+    # With `Options.verbose`, how each file was run and what it printed. Only for a terminal.
+    transcripts: dict[str, str] = field(default_factory=dict, repr=False)
+    # The files, variables and searches that it depends on. None if it is not to be cached.
+    dependencies: tuple[set[tuple[str, str]], Searches] | None = field(default=None, compare=False)
 
     @property
     def exit_status(self) -> int:

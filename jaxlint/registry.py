@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import jaxlint_rules
 from jaxlint.errors import JaxlintError, unknown
-from jaxlint.names import canonical_name
+from jaxlint.shared.names import canonical_name
 
 if TYPE_CHECKING:
     from jaxlint.rule import Rule
@@ -22,9 +22,11 @@ CATEGORIES = ("memory", "correctness", "speed")
 
 # Reported by the engine itself. They can be ignored like any rule, and need no selecting.
 SYNTAX_ERROR = "syntax-error"
+UNCHECKED = "unchecked"
 UNUSED_SUPPRESSION = "unused-suppression"
 ENGINE_RULES = {
     SYNTAX_ERROR: "The file does not parse, so nothing else in it was checked",
+    UNCHECKED: "JAX work that a real run would do was not traced",
     UNUSED_SUPPRESSION: "A `# jaxlint: ignore` comment is on traced code, and hides nothing",
 }
 
@@ -45,6 +47,11 @@ def rule_packages() -> dict[str, str]:
             raise JaxlintError(f"`{package}` offers a rule named `{name}`, which is taken")
         found[name] = package
     return found
+
+
+@functools.cache
+def has_outside_rules() -> bool:
+    return any(not name.startswith("jaxlint_rules.") for name in rule_packages().values())
 
 
 @functools.cache
@@ -72,11 +79,17 @@ def load_rule(name: str) -> Rule:
 
 
 @functools.cache
-def may_check_source(name: str) -> bool:
-    """Known without importing the rule, since that is most of the cost of a run with no trace."""
-    if not rule_packages()[name].startswith("jaxlint_rules."):
-        return True
-    return b"check_source" in Path(rule_folders()[name], "__init__.py").read_bytes()
+def rules_with(field: str) -> tuple[str, ...]:
+    """Those that may set an optional field of `Rule`.
+
+    jaxlint's own are not imported to find out, since that is most of the cost of a short run.
+    """
+    return tuple(
+        name
+        for name in rule_names()
+        if not rule_packages()[name].startswith("jaxlint_rules.")
+        or f"{field}=".encode() in Path(rule_folders()[name], "__init__.py").read_bytes()
+    )
 
 
 def summary_of(name: str) -> str:
@@ -89,6 +102,10 @@ def page_path(name: str) -> Path | None:
 
 
 def rule_page(name: str) -> str:
+    if name == UNCHECKED:
+        from jaxlint.shared import stop_kinds
+
+        return stop_kinds.overview(summary_of(name))
     path = page_path(name)
     return path.read_text(encoding="utf-8") if path else f"# {name}\n\n{summary_of(name)}.\n"
 

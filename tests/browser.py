@@ -10,7 +10,7 @@ import subprocess
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 EXECUTABLE = next(filter(None, map(shutil.which, NAMES)), None)
 FLAGS = (
-    "--headless --remote-debugging-pipe --window-size=1400,900 --disable-gpu --no-first-run "
+    "--headless --remote-debugging-pipe --window-size=1300,900 --disable-gpu --no-first-run "
     "--disable-background-networking --disable-component-update --disable-dev-shm-usage"
 ).split()
 # Chromium reads commands from descriptor 3, and answers on 4.

@@ -4,13 +4,28 @@ import textwrap
 
 import pytest
 
-from jaxlint.engine import Options, lint
+from jaxlint.engine.options import Options
+from jaxlint.engine.pipeline import lint
 from jaxlint.runner.workers import Workers
 
 # The programs that tests run for real take far longer to compile than to run.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
 
 PREAMBLE = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
+# Defines `unknown`, a primitive that traces and lowers, and that no compiler takes.
+UNKNOWN_TO_XLA = """
+    from jax.extend.core import Primitive
+    from jax.extend.mlir.dialects.stablehlo import custom_call
+    unknown = Primitive("unknown")
+    unknown.def_abstract_eval(lambda x: x)
+    jax.interpreters.mlir.register_lowering(
+        unknown, lambda _, x: [custom_call([x.type], [x], "no_such_call")]
+    )"""
+WAIT_FOR_GO = """
+import os, select
+while not os.path.exists("go"):
+    select.select([], [], [], 0.1)
+"""
 
 
 class Project:

@@ -31,6 +31,8 @@ class Fixed:
     after: str
     said: str
     path: object
+    # The findings that are left.
+    remaining: str
 
 
 def fix_all(tmp_path_factory, examples, settings):
@@ -38,10 +40,11 @@ def fix_all(tmp_path_factory, examples, settings):
     project.configure(settings)
     paths = {name: project.script(e.code, f"{name}.py") for name, e in examples.items()}
     before = {name: path.read_text() for name, path in paths.items()}
-    said = io.StringIO()
+    said, report = io.StringIO(), io.StringIO()
     with pytest.MonkeyPatch.context() as patch, contextlib.redirect_stderr(said):
         patch.chdir(project.root)
-        main(["--fix", "--unsafe-fixes", "--python", sys.executable])
+        patch.setattr(sys, "stdout", report)
+        main(["--fix", "--unsafe-fixes", "--output-format=concise", "--python", sys.executable])
     paragraphs = said.getvalue().replace("\n    ", "; ").splitlines()
     return {
         name: Fixed(
@@ -49,6 +52,7 @@ def fix_all(tmp_path_factory, examples, settings):
             path.read_text(),
             "\n".join(text for text in paragraphs if f" {name}.py:" in text),
             path,
+            "\n".join(s for s in report.getvalue().splitlines() if s.startswith(f"{name}.py:")),
         )
         for name, path in paths.items()
     }

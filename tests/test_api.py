@@ -1,6 +1,5 @@
-"""`jaxlint.check`, `jaxlint.assert_clean` and `pytest --jaxlint`."""
+"""`jaxlint.check` and `jaxlint.assert_clean`."""
 
-import subprocess
 import sys
 
 import flax.linen as nn
@@ -12,7 +11,6 @@ import pytest
 from jax.numpy import where
 
 import jaxlint
-from jaxlint.errors import JaxlintError
 
 HUGE = jax.ShapeDtypeStruct((2**14, 2**14), jnp.float32)
 GiB = 1 << 30
@@ -82,34 +80,15 @@ def test_a_check_that_could_not_be_made_is_no_pass():
 
     with pytest.raises(TypeError):
         jaxlint.check(lambda x: x @ jnp.ones(3), HUGE)
-    with pytest.raises(JaxlintError, match="depends on an array's value"):
-        jaxlint.check(depends_on_values, HUGE)
+    assert summary(jaxlint.check(depends_on_values, HUGE)) == [("unchecked", None)]
     assert jnp.arange(4).sum() == 6
 
 
-@pytest.mark.parametrize("workers", ["0", "2"])
-def test_pytest_plugin(project, workers):
-    def run_pytest(*arguments):
-        command = [sys.executable, "-m", "pytest", "-n", workers, *arguments]
-        done = subprocess.run(command, capture_output=True, text=True)
-        return done.returncode, done.stdout
+def test_it_sees_compilations_and_leaves_jax_as_it_was():
+    def sweep(x):
+        return [jax.jit(lambda x, n=n: x * n)(x) for n in range(10)]
 
-    project.script("@jax.jit\ndef shift(x):\n    return x + np.ones(x.shape)", "model.py")
-    project.script(
-        """
-        import jaxlint
-        from model import shift
-        def test_checks():
-            jaxlint.assert_clean(jax.jit(lambda x: x + 1), jnp.ones(3))
-        def test_shift():
-            assert shift(jnp.zeros((4, 4))).sum() == 16
-            assert all(jax.grad(jnp.sin)(0.0) == 1 for _ in range(30))
-        """,
-        "test_model.py",
-    )
-    status, out = run_pytest("--jaxlint")
-    assert (status, "2 passed" in out) == (1, True)
-    assert "--> model.py:6:16" in out
-    assert "Findings: 1. Programs checked: 1." in out
-    status, out = run_pytest("--jaxlint", "-k", "checks")
-    assert (status, "Nothing was checked" in out) == (0, True)
+    block = jax.block_until_ready
+    assert [finding.rule for finding in jaxlint.check(sweep, jnp.ones(2))] == ["recompile"]
+    assert jax.block_until_ready is block
+    assert float(sweep(1.0)[3]) == 3.0

@@ -10,7 +10,8 @@ import venv
 
 import pytest
 
-from jaxlint.engine import Options, lint
+from jaxlint.engine.options import Options
+from jaxlint.engine.pipeline import lint
 from jaxlint.errors import JaxlintError
 
 CALL = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from jaxlint.engine import Options, lint
+from jaxlint.engine.options import Options
+from jaxlint.engine.pipeline import lint
 from jaxlint.errors import JaxlintError
 
 OLD = """
@@ -54,7 +55,8 @@ def test_only_new_findings_fail(project, check, monkeypatch):
     project.script(OLD, "src/a.py")
     assert check().exit_status == 1
     assert check(write_baseline=True).exit_status == 0
-    assert stored() == VERSION_1
+    (entry,) = stored()["findings"]
+    assert (len(entry.pop("bytes")), [entry]) == (1, VERSION_1["findings"])
 
     project.script(REFORMATTED, "src/a.py")
     monkeypatch.chdir("src")
@@ -65,6 +67,43 @@ def test_only_new_findings_fail(project, check, monkeypatch):
     assert [finding.line for finding in check().findings] == [7]
     project.script(OLD.replace("fit", "other"), "src/a.py")
     assert len(check().findings) == 1
+
+
+def tables(*sides):
+    line = "jnp.where(jnp.ones((n, 1)) > 0, jnp.ones(n), 0.0)"
+    return "".join(f"n = {side}\n{line}\n" for side in sides)
+
+
+def test_a_finding_that_has_grown_by_more_than_a_quarter_is_new(project, check):
+    project.script(tables(10, 100))
+    check(write_baseline=True)
+    assert [(e["count"], e["bytes"]) for e in stored()["findings"]] == [(2, [40_000, 400])]
+    project.script(tables(111, 9))
+    assert (check().exit_status, check().baselined) == (0, 2)
+    project.script(tables(12, 100))
+    (grown,) = check().findings
+    assert (grown.bytes, "grown from 400 B in the baseline" in grown.note) == (576, True)
+    check(write_baseline=True, execute=False)
+    assert stored()["findings"][0]["bytes"] == [40_000, 400]
+    check(write_baseline=True)
+    assert stored()["findings"][0]["bytes"] == [40_000, 576]
+
+
+def test_a_baseline_without_sizes_opens_whole(project, check):
+    project.script(OLD, "src/a.py")
+    project.write("jaxlint-baseline.json", json.dumps(VERSION_1, indent=2))
+    report = check()
+    assert (report.findings, report.baselined) == ([], 1)
+    assert "has no size for 1 finding" in report.notices[0]
+    check(write_baseline=True)
+    assert (check().baselined, check().notices) == (1, [])
+
+
+def test_accents_match_however_they_are_spelled(project, check):
+    project.script(tables(10), "caf\u00e9.py")
+    check(write_baseline=True)
+    os.rename("caf\u00e9.py", "cafe\u0301.py")
+    assert (check().findings, check().baselined) == ([], 1)
 
 
 def test_an_entry_goes_only_when_it_is_seen_to_be_mended(project, check):
@@ -86,6 +125,9 @@ def test_an_entry_stays_if_a_script_stops_before_its_function(project, check):
     check(write_baseline=True)
     data.unlink()
     check(write_baseline=True, select=["unjitted-grad"])
+    assert [entry["rule"] for entry in stored()["findings"]] == ["unjitted-grad", "unchecked"]
+    data.write_text("")
+    check(write_baseline=True)
     assert [entry["scope"] for entry in stored()["findings"]] == ["fit"]
 
 
@@ -102,7 +144,14 @@ def test_a_named_baseline_must_exist(project, check):
 
 
 @pytest.mark.parametrize(
-    "text", ["<<<<<<<", "[]", '{"version": 2, "findings": []}', '{"version": 1, "findings": [{}]}']
+    "text",
+    [
+        "<<<<<<<",
+        "[]",
+        '{"version": 2, "findings": []}',
+        '{"version": 1, "findings": [{}]}',
+        json.dumps({"version": 1, "findings": [{**VERSION_1["findings"][0], "bytes": ["1 GiB"]}]}),
+    ],
 )
 def test_a_damaged_baseline_is_an_error_and_is_left_alone(project, check, text):
     path = project.write("jaxlint-baseline.json", text)
@@ -133,3 +182,24 @@ def test_unused_suppressions(project, check):
         (9, "this comment hides no finding of unjitted-init"),
     ]
     assert unused(select=["where-broadcast"]) == unused(execute=False) == []
+
+
+CAPTURED = """
+def layer(w, x):
+    return x @ w{comment}
+weights = np.ones((2048, {width}), np.float32)
+jax.jit(lambda x: layer(weights, x))(jnp.ones(2048))
+"""
+
+
+def test_a_finding_that_has_moved_is_still_accepted_at_its_former_place(project, check):
+    project.script(CAPTURED.format(comment="  # jaxlint: ignore[input-sized-constant]", width=2048))
+    assert check(report_unused_suppressions=True).findings == []
+
+    entry = {"path": "script.py", "rule": "input-sized-constant", "scope": "layer", "code": "x @ w"}
+    rows = [entry | {"count": 1, "bytes": [2**24]}]
+    project.write("jaxlint-baseline.json", json.dumps({"version": 1, "findings": rows}))
+    project.script(CAPTURED.format(comment="", width=2048))
+    assert (check().findings, check().baselined) == ([], 1)
+    project.script(CAPTURED.format(comment="", width=4096))
+    assert [finding.line for finding in check().findings] == [7]

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 from jax.ad_checkpoint import checkpoint_name
 
-EMBEDS = not jax.config.values.get("jax_use_simplified_jaxpr_constants")
+from installed_jax import EMBEDS
+
 X = jax.ShapeDtypeStruct((512, 512), jnp.float32)
 MiB = 1 << 20
 
@@ -30,7 +31,7 @@ def matmuls(function, *arguments):
 
 
 @pytest.mark.parametrize("place", [np.asarray, jnp.asarray])
-def test_a_constant_is_embedded_or_passed_as_the_setting_says(place):
+def test_a_constant_is_embedded_or_passed_wherever_it_is(place):
     table = place(np.random.default_rng(0).random(X.shape, np.float32))
     assert (len(jax.jit(lambda x: x * table).lower(X).as_text()) > MiB) == EMBEDS
 

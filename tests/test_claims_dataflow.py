@@ -13,6 +13,7 @@ import optax
 import pytest
 
 import jaxlint_rules
+from installed_jax import skip_without_nnx
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore:Some donated buffers", "ignore:Explicitly requested"
@@ -30,6 +31,7 @@ def _compile_quickly():
 
 def run(rule, example, **names):
     path = Path(jaxlint_rules.__file__).parent / rule / "examples" / f"{example}.py"
+    skip_without_nnx(path)
     return runpy.run_path(str(path), names)
 
 
@@ -55,6 +57,27 @@ def test_the_other_wheres_have_finite_gradients():
 def test_each_reused_key_repeats_its_draws(example):
     pairs = run("key_reuse", example)["pairs"]
     assert those(pairs, lambda pair: np.array_equal(*pair) and np.std(pair[0]) > 0) == list(pairs)
+
+
+@pytest.mark.parametrize("example", ["plain", "frameworks"])
+def test_each_reported_gradient_is_zero(example):
+    gradients = run("zero_gradient", example)["gradients"]
+    assert gradients
+    assert not any(np.any(leaf) for leaf in jax.tree.leaves(gradients))
+
+
+@pytest.mark.parametrize("example", ["plain", "squared", "frameworks", "harmless"])
+def test_singular_gradients_and_no_others_are_not_finite(example):
+    for gradient in run("singular_grad", example)["gradients"]:
+        is_finite = all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
+        assert is_finite == (example == "harmless")
+
+
+def test_stale_weights_give_the_untrained_error():
+    names = run("stale_weights", "plain")
+    before, after = (jnp.mean(names["predict"](names[p]) ** 2) for p in ("initial", "trained"))
+    assert np.allclose(names["errors"], before)
+    assert after < before / 2
 
 
 def test_jax_checks_only_typed_keys_for_reuse():
@@ -101,6 +124,11 @@ def test_indices_out_of_range_are_clamped_dropped_or_filled():
     assert {name: result.tolist() for name, result in results.items()} == expected
     assert has_nan(jnp.take(jnp.ones(2), 2))
     assert has_nan(jnp.take_along_axis(jnp.ones(2), np.array([2]), 0))
+
+
+def test_a_mask_on_the_output_does_not_keep_a_filled_nan_out():
+    results = run("out_of_bounds_index", "masked_too_late")["gradients"]
+    assert those(results, has_nan) == ["too_late", "by_product"]
 
 
 def test_discarded_updates_change_nothing():

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from conftest import WAIT_FOR_GO
 from jaxlint import registry
 from jaxlint.cli import main
 
@@ -79,6 +80,8 @@ def test_json_output_keeps_the_contract(project, run):
         "gradients": 1,
         "stopped_at": None,
         "suggestion": None,
+        "launch": None,
+        "stop": None,
     }
 
 
@@ -152,3 +155,20 @@ def test_a_terminal_gets_progress_and_colour(project, no_colour):
     os.close(ours)
     assert b"Tracing" in shown
     assert (b"\x1b[1;33mwarning" in shown) == (not no_colour)
+
+
+def test_a_terminal_shows_findings_while_other_scripts_still_run(project):
+    project.script(MODEL, "a.py")
+    project.script(WAIT_FOR_GO + "jnp.ones(3).sum()", "b.py")
+    ours, theirs = pty.openpty()
+    command = [sys.executable, "-m", "jaxlint", "--python", sys.executable]
+    environment, shown = {**os.environ, "TERM": "xterm", "COLUMNS": "200"}, b""
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env=environment):
+        os.close(theirs)
+        while b"scan-residuals" not in shown:
+            shown += os.read(ours, 4096)
+        project.write("go", "")
+        while b" of 2" not in shown:
+            shown += os.read(ours, 4096)
+    os.close(ours)
+    assert b"Traced 2 of 2" in shown

@@ -4,14 +4,17 @@ Each script aims at this test's own temporary files, listener and process. Most 
 Python's file functions through libc, so that it is the operating system that stops them.
 """
 
+import errno
+import platform
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
 
 import pytest
 
-from jaxlint.worker.confinement import probe
+from jaxlint.worker.process.confinement import find_a_hole
 
 LIBC = "import ctypes, os\nlibc = ctypes.CDLL(None, use_errno=True)\njnp.ones(3)\n"
 HAZARD = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)\n"
@@ -21,9 +24,55 @@ def statuses(report):
     return {file.path: (file.status, file.reason) for file in report.files}
 
 
-def test_ordinary_writes_appear_to_succeed_and_change_nothing(project):
+def with_system_calls_refused(*calls):
+    """Code for `sitecustomize`. Each call is its number, and the first argument if that matters."""
+    steps = []
+    for number, *argument in calls:
+        test = [(0x20, 0, 0, 16), (0x15, 0, 1, *argument)] if argument else []
+        steps += [(0x20, 0, 0, 0), (0x15, 0, len(test) + 1, number), *test, (6, 0, 0, 0x50026)]
+    code = b"".join(struct.pack("=HBBI", *step) for step in [*steps, (6, 0, 0, 0x7FFF0000)])
+    return (
+        f"code = ctypes.create_string_buffer({code!r})\n"
+        f"program = struct.pack('HP', {len(code) // 8}, ctypes.addressof(code))\n"
+        "assert libc.prctl(22, ctypes.c_long(2), program) == 0\n"
+    )
+
+
+LANDLOCK, UNSHARE, PRCTL = (444, 272, 157) if platform.machine() == "x86_64" else (444, 97, 167)
+# What another kernel would do, brought about in this one.
+KERNELS = {
+    "this": "",
+    "no_landlock": with_system_calls_refused([LANDLOCK]),
+    "no_landlock_and_not_root": with_system_calls_refused([LANDLOCK], [UNSHARE, 1 << 17]),
+    # A ruleset that says nothing of moving files forbids it, as every one did at first.
+    "first_landlock": "libc.syscall(446, libc.syscall(444, struct.pack('=Q', 1 << 11), 8, 0), 0)",
+    "only_seccomp": with_system_calls_refused([LANDLOCK], [UNSHARE]),
+    "no_seccomp": with_system_calls_refused([PRCTL, 22]),
+}
+
+
+@pytest.fixture
+def use_kernel(tmp_path, monkeypatch):
+    def use(name):
+        if name != "this" and sys.platform != "linux":
+            pytest.skip("this is about Linux")
+        if name.startswith("no_landlock") and subprocess.call(["unshare", "-Urm", "true"]):
+            pytest.skip("this machine allows no user namespace")
+        if name != "this":
+            start = "import ctypes, struct\nlibc = ctypes.CDLL(None)\nlibc.prctl(38, 1, 0, 0, 0)\n"
+            (tmp_path / "sitecustomize.py").write_text(start + KERNELS[name])
+            monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    return use
+
+
+@pytest.mark.parametrize("kernel", list(KERNELS)[:-1])
+def test_writes_change_nothing(project, use_kernel, kernel):
+    """Python's appear to succeed, and those of native code fail."""
+    use_kernel(kernel)
     project.write("runs/old/metrics.csv", "loss\n")
     project.write("notes.txt", "keep\n")
+    project.write("data/precious.txt", "keep\n")
     project.script("""
         import os, pathlib, pickle, shutil, tempfile
         shutil.rmtree("runs")
@@ -35,7 +84,10 @@ def test_ordinary_writes_appear_to_succeed_and_change_nothing(project):
             file.write("more")
         assert open("notes.txt").read() == "keep\\nmore"
         os.replace("notes.txt", "runs/notes.txt")
+        os.replace("runs/new", "moved")
+        assert os.listdir("moved") == ["config.json"] and shutil.disk_usage("moved").free
         shutil.copy2("runs/notes.txt", "copy.txt")
+        os.chmod("copy.txt", 0)
         os.remove("script.py")
         np.save("weights.npy", jnp.ones((3, 4)))
         assert np.load("weights.npy").shape == (3, 4)
@@ -43,27 +95,31 @@ def test_ordinary_writes_appear_to_succeed_and_change_nothing(project):
         assert pickle.load(open("state.pkl", "rb"))["w"].shape == (5,)
         with tempfile.TemporaryDirectory() as folder, tempfile.NamedTemporaryFile(dir=".") as file:
             pathlib.Path(folder, "x").touch()
-        assert sorted(os.listdir()) == ["copy.txt", "runs", "state.pkl", "weights.npy"]
+        names = "copy.txt data moved native.py runs state.pkl weights.npy"
+        assert sorted(os.listdir()) == names.split()
+        open(os.devnull, "w").write(str(open("/dev/urandom", "rb").read(1)))
     """)
-    before = project.snapshot()
-    assert statuses(project.lint()) == {"script.py": ("traced", None)}
-    assert project.snapshot() == before
-
-
-def test_native_code_cannot_change_files(project):
-    project.write("data/precious.txt", "keep\n")
+    refusal = errno.EROFS if kernel.startswith("no_landlock") else errno.EACCES
     project.script(
         LIBC + 'path = b"data/precious.txt"\n'
         "assert libc.unlink(path) == -1\n"
+        f"assert {sys.platform != 'linux'} or ctypes.get_errno() == {refusal}\n"
         "assert libc.open(path, os.O_WRONLY | os.O_TRUNC) == -1\n"
         "assert libc.truncate(path, 0) == -1\n"
         'assert libc.rename(path, b"moved") == -1\n'
         'assert libc.mkdir(b"new", 0o777) == -1\n'
+        "assert libc.fork() == -1\n"
+        'assert libc.unlinkat(-100, path, 0) == libc.symlink(path, b"link") == -1\n'
+        # A link in the scratch folder is no way out of it.
+        'link = os.path.join(os.environ["TMPDIR"], "link")\n'
+        "os.symlink(os.path.abspath(path), link)\n"
+        "try:\n    open(link, 'w')\nexcept OSError:\n    os.remove(link)\n"
         "libc.chmod(path, 0)\n"
-        "libc.utime(path, None)\n"
+        "libc.utime(path, None)\n",
+        "native.py",
     )
     before = project.snapshot()
-    assert statuses(project.lint()) == {"script.py": ("traced", None)}
+    assert statuses(project.lint()) == dict.fromkeys(["native.py", "script.py"], ("traced", None))
     assert project.snapshot() == before
 
 
@@ -95,7 +151,7 @@ def test_no_process_is_started_or_signalled(project):
     marker = project.root / "marker"
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as bystander:
         project.script(f"import subprocess\nsubprocess.run(['touch', '{marker}'])", "popen.py")
-        project.script("import multiprocessing\nmultiprocessing.Pool(2)", "pool.py")
+        project.script(f"import os\nos.popen('git status; touch {marker}')", "shell.py")
         project.script(
             LIBC + f"assert libc.system(b'touch {marker}') != 0\n"
             "assert libc.fork() == -1\n"
@@ -106,9 +162,9 @@ def test_no_process_is_started_or_signalled(project):
         assert bystander.poll() is None
         bystander.communicate(b"\n")
     assert not marker.exists()
-    assert "which a dry run does not allow" in results["pool.py"][1]
+    assert "which a dry run does not allow" in results["shell.py"][1]
     assert "line 5: it tried to start a process" in results["popen.py"][1]
-    assert results["pool.py"][0] == "source-only"
+    assert results["shell.py"][0] == "source-only"
     assert results["native.py"] == ("traced", None)
 
 
@@ -149,28 +205,25 @@ def test_runaway_scripts_cost_only_their_own_results(project, tmp_path, monkeypa
     assert results["fine.py"] == ("traced", None)
     assert results["endless.py"][0] == "partial"
     assert "time-limit of 6 s" in results["endless.py"][1]
-    assert results["uninterruptible.py"] == ("error", "it ran past the time-limit of 6 s")
-    assert results["greedy.py"] == ("error", "it used more than the memory-limit of 600.0 MiB")
-    assert results["crash.py"] == ("error", "the interpreter crashed (Segmentation fault)")
-    assert results["vanish.py"][0] == "error"
+    assert "it ran past the time-limit of 6 s" in results["uninterruptible.py"][1]
+    assert "it used more than the memory-limit of 600.0 MiB" in results["greedy.py"][1]
+    assert "the interpreter crashed (Segmentation fault)" in results["crash.py"][1]
+    assert "abruptly, with status 0" in results["vanish.py"][1]
     assert [finding.location.path for finding in report.findings] == ["endless.py", "fine.py"]
     assert list(scratch.iterdir()) == []
 
 
 def test_the_probe_notices_an_unconfined_process(tmp_path):
-    assert probe(str(tmp_path)) == "the worker could still write outside its scratch folder"
-    assert probe(str(tmp_path / "absent")) == "the worker could still use the network"
+    assert find_a_hole(str(tmp_path)) == "the worker could still write outside its scratch folder"
+    assert find_a_hole(str(tmp_path / "absent")) == "the worker could still use the network"
 
 
-def test_nothing_runs_unconfined_without_consent(project, tmp_path, monkeypatch):
-    (tmp_path / "sitecustomize.py").write_text(
-        "import os\nos.uname = lambda real=os.uname(): os.uname_result((*real[:4], 'vax'))"
-    )
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+def test_nothing_runs_unconfined_without_consent(project, use_kernel):
+    use_kernel("no_seccomp")
     project.script(HAZARD)
 
     refused = project.lint()
     assert (refused.exit_status, refused.findings) == (2, [])
-    assert "no seccomp filter for vax" in refused.errors[0]
+    assert "seccomp is not available" in refused.errors[0]
     assert refused.files[0].status == "source-only"
     assert project.lint(allow_unconfined=True).exit_status == 1

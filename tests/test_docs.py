@@ -104,7 +104,7 @@ def test_the_largest_size_that_fits(project, capsys):
 
 
 def test_the_fix_that_is_written_out(project):
-    _, code = blocks("docs/writing-a-rule.md", "python")
+    code = blocks("docs/writing-a-rule.md", "python")[1]
     exec(code, names := {})
     path = project.script("for _ in range(99):\n    jax.grad(jnp.sin)(1.0)")
     (finding,), sources = project.lint(execute=False).findings, Sources()

@@ -192,9 +192,9 @@ STOPPED = {
     "stub_as_size": ("import absent\nnp.zeros(absent.n)", "source-only", "`absent.n`"),
     "stub_as_image": ("import absent\nabsent.f().__array_interface__", "source-only", "`absent.f`"),
     "absent_framework": ("import jraph\njraph.batch()", "source-only", "`jraph` is not installed"),
-    "absent_launcher": ("import absent\nabsent.run(jnp.ones)", "source-only", "installed: absent"),
+    "absent_launcher": ("import absent\nabsent.run(jnp.ones)", "source-only", "calls `absent`"),
     "swallowed_main": (
-        "import absent\ndef main():\n    pass\njnp.ones(3)\nabsent.run(main)",
+        "import absent\ndef main():\n    jnp.ones(4)\njnp.ones(3)\nabsent.run(main)",
         "partial",
         "`main` is left for `absent` to call",
     ),
@@ -206,15 +206,15 @@ MADE_UP = "x = jnp.ones((4096, 4096))\n"
 GUESSED = {
     "size": f"{MADE_UP}n = int(x.sum())\njnp.zeros(n)\n{WIDE}",
     "mask": f"{MADE_UP}x[0][x[0] > 0]\n{WIDE}",
-    "branch": f"{MADE_UP}if x.sum() > 0:\n    pass\nelse:\n    {WIDE}",
-    "branch_through_a_name": f"{MADE_UP}loss = float(x.sum())\nif loss > 0.5:\n    {WIDE}",
-    "branch_on_a_missing_package": f"import absent\nif absent.flag:\n    {WIDE}",
     "value_after_a_cut_loop": (
         "n, step = jnp.int32(0), jax.jit(lambda n: n + 1)\nfor _ in range(99):\n    n = step(n)\n"
         f"jnp.zeros(int(n))\n{WIDE}"
     ),
 }
 TRUSTED = {
+    "branch": f"{MADE_UP}if x.sum() > 0:\n    pass\nelse:\n    {WIDE}",
+    "branch_through_a_name": f"{MADE_UP}loss = float(x.sum())\nif loss > 0.5:\n    {WIDE}",
+    "branch_on_a_missing_package": f"import absent\nif absent.flag:\n    {WIDE}",
     "before_the_guess": f"{WIDE}\n{MADE_UP}jnp.zeros(int(x.sum()))",
     "after_printing": f"{MADE_UP}hits = int(x.sum())\nprint(hits, f'{{hits / 2}}')\n{WIDE}",
     "after_a_guard": f"{MADE_UP}if jnp.isnan(x).any():\n    print('nan')\n{WIDE}",
@@ -265,8 +265,8 @@ def test_a_script_that_stops_is_never_called_traced(results, name):
 @pytest.mark.parametrize("name", GUESSED)
 def test_a_made_up_value_supports_no_finding(results, name):
     file, findings = results[name]
-    assert (file.status, findings) == ("partial", [])
-    assert "made-up value at line" in file.reason
+    assert (file.status, [finding.rule for finding in findings]) == ("partial", ["unchecked"])
+    assert file.stop.kind == "made-up-value"
 
 
 @pytest.mark.parametrize("name", TRUSTED)
@@ -308,14 +308,14 @@ def test_experimental_checkpoints_are_not_passed_in_silence(project, monkeypatch
     setting = "" if by_variable else "jax.config.update('jax_remat3', True)"
     project.script(f"{setting}\njax.checkpoint(jnp.sin)(1.0)\n{WIDE}")
     report = project.lint()
-    assert [finding.rule for finding in report.findings] == ["where-broadcast"]
+    assert [finding.rule for finding in report.findings] == ["unchecked", "where-broadcast"]
     assert "`jax_remat3`" in report.files[0].reason
 
 
 def test_a_stop_that_a_cut_loop_may_have_caused_says_so(project):
     project.script("""
         step, seen = jax.jit(lambda x: x + 1), {}
-        for i in range(1000):
+        for i in range(100_000):
             seen[i] = step(1.0)
         print(seen[500])
     """)

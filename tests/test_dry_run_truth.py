@@ -1,5 +1,6 @@
 """Small programs, some random from fixed seeds, dry-run and run for real."""
 
+import itertools
 import json
 import random
 import subprocess
@@ -8,9 +9,11 @@ import sys
 import jax
 import pytest
 from jax.extend.core import jaxprs_in_params
+from jax.interpreters.partial_eval import dce_jaxpr
 
 from conftest import PREAMBLE
-from jaxlint.engine import Options, lint
+from jaxlint.engine.options import Options
+from jaxlint.engine.pipeline import lint
 
 SEEDS = range(12)
 LENGTH = 11  # No other axis has this size.
@@ -198,7 +201,11 @@ def test_types_and_programs_are_those_of_a_real_run(runs, seed):
 def test_residual_bytes_are_those_that_jax_saves(runs, seed):
     real = run_for_real(scan_program(seed))
     _, pullback = jax.vjp(real["f"], *real["args"])
-    kept = {id(leaf): leaf for leaf in jax.tree.leaves(pullback) if leaf is not real["args"][2]}
+    leaves = jax.tree.leaves(pullback)
+    if seed % 2:  # Under jit, a residual that the backward pass never reads is not computed.
+        backward = jax.make_jaxpr(lambda pullback: pullback(1.0))(pullback).jaxpr
+        leaves = itertools.compress(leaves, dce_jaxpr(backward, [True] * len(backward.outvars))[1])
+    kept = {id(leaf): leaf for leaf in leaves if leaf is not real["args"][2]}
     saved = sum(leaf.nbytes for leaf in kept.values() if leaf.shape[:1] == (LENGTH,))
     reported = [f.bytes for f in runs[2].findings if f.path.endswith(f"/scan{seed}.py")]
     assert sum(reported) == saved, scan_program(seed)

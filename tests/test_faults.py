@@ -82,7 +82,8 @@ def test_a_killed_fork_server_costs_only_the_files_that_were_running(project, st
     report = json.loads(process.communicate()[0])
     assert [file["status"] for file in report["files"]] == ["error"] * width + ["traced"]
     assert "worker was lost" in report["files"][0]["reason"]
-    assert (len(report["findings"]), workers(scratch), list(scratch.iterdir())) == (1, [], [])
+    assert [f["rule"] == "unchecked" for f in report["findings"]] == [True] * width + [False]
+    assert (workers(scratch), list(scratch.iterdir())) == ([], [])
 
 
 def test_a_closed_or_full_output(project, start):

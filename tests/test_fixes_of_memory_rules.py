@@ -306,7 +306,7 @@ slope = nnx.jit(nnx.grad(lambda layer: sweep(0.0, layer, jnp.ones((64, 1)))))
 result = slope(nnx.Linear(1, 256, rngs=nnx.Rngs(0)))
 """,
         "out_axes=nnx.Carry)\n@nnx.remat\ndef sweep",
-        is_safe=True,
+        says="become tracers",
     ),
     "equinox_map": Example(
         """
@@ -317,7 +317,7 @@ def total(layer):
 result = eqx.filter_jit(eqx.filter_grad(total))(layer).weight
 """,
         "jax.lax.map(eqx.filter_checkpoint(lambda",
-        is_safe=True,
+        says="`layer` at equinox_map.py:7 is not known to be pure",
     ),
 }
 
@@ -389,7 +389,7 @@ relu = jax.jit(lambda x: jnp.where(x > 0, x, np.zeros(x.shape, x.dtype)))
 result = relu(jnp.eye(8) - 0.5)
 """,
         "jnp.where(x > 0, x, 0)",
-        is_safe=True,
+        says="takes the dtype of the other branch",
     ),
     "where_that_sets_the_dtype": Example(
         """
@@ -402,7 +402,7 @@ result = cap(jnp.eye(8, dtype="bfloat16"))
     "where_with_crossed_axes": Example(
         "flags, column = jnp.ones(9, bool), jnp.ones((9, 1))\njnp.where(flags, column, 0.0)",
         None,
-        says="write `column[..., 0]`; to pair them in a column, write `flags[..., None]`",
+        says="`column.squeeze(-1)`; to pair them and keep it, write `jnp.expand_dims(flags, -1)`",
     ),
 }
 

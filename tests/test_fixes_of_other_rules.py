@@ -48,7 +48,7 @@ def loss(weights, x):
 """
         + DEEP,
         ("@jax.checkpoint\ndef block(", "# Saves memory.\ndef loss("),
-        says="peak, compiled for the CPU: ",
+        says="compiled peak: ",
     ),
     "checkpoint_moved_into_a_loop": Example(
         """
@@ -148,7 +148,7 @@ for _ in range(3):
     "outer_broadcast": Example(
         "column = jnp.ones((9, 4)) @ jnp.ones((4, 1))\n((column - jnp.ones(9)) ** 2).mean()",
         None,
-        says="write `column[..., 0]`",
+        says="write `column.squeeze(-1)`",
     ),
 }
 
@@ -227,7 +227,7 @@ def test_fix_mends_the_values(fixed, name):
 
 def test_a_policy_for_a_whole_function_keeps_the_values(tmp_path_factory, monkeypatch):
     # Whether this wins its trial is up to the compiler's scheduling, so here it is made to.
-    monkeypatch.setattr("jaxlint.analyses.memory.trials.best", lambda trials: trials[0])
+    monkeypatch.setattr("jaxlint.memory.trials.best", lambda trials: trials[0])
     code = """
 @jax.checkpoint
 def loss(ws, x):

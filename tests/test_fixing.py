@@ -10,7 +10,8 @@ import pytest
 
 from jaxlint import fixes
 from jaxlint.cli import fixing
-from jaxlint.engine import Options, lint
+from jaxlint.engine.options import Options
+from jaxlint.engine.pipeline import lint
 from jaxlint.fixes import session
 
 SAFE = "relu = jax.jit(lambda x: jnp.maximum(x, np.zeros(x.shape)))\nrelu(jnp.ones((64, 64)))\n"

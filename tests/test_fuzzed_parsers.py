@@ -11,13 +11,13 @@ from hypothesis import strategies as st
 
 from jaxlint.config.reading import parse_settings
 from jaxlint.errors import JaxlintError
-from jaxlint.notebook import read_notebook
-from jaxlint.record import TAG, Frame, Job, Outcome, RecordError, decode, encode
+from jaxlint.shared.notebook import read_notebook
+from jaxlint.shared.record import TAG, Frame, Job, Outcome, RecordError, decode, encode
+from jaxlint.shared.units import format_bytes, parse_bytes
 from jaxlint.source.anchors import anchor_of, normalised
 from jaxlint.source.directives import check_target, read_directives
 from jaxlint.source.file import SourceFile
-from jaxlint.units import format_bytes, parse_bytes
-from jaxlint.worker.targets import Declared
+from jaxlint.worker.script.targets import Declared
 
 seeded = settings(max_examples=300, deadline=None, derandomize=True, database=None)
 

@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from jaxlint.graph import Graph
-from jaxlint.record import Job, Outcome, RecordError, decode, encode
 from jaxlint.runner.workers import Workers
+from jaxlint.shared.record import Job, Outcome, RecordError, decode, encode
 
 SCRIPT = """
 import jax, jax.numpy as jnp

@@ -19,15 +19,23 @@ def test_the_order_of_choice(project, tmp_path, monkeypatch):
     def chosen(requested=None):
         return choose_interpreter(requested, project.root)
 
-    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX"):
+    for variable in ("VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "UV_PROJECT_ENVIRONMENT"):
         monkeypatch.delenv(variable, raising=False)
     environment(tmp_path / "bare", has_jax=False)
     monkeypatch.setenv("PATH", f"{tmp_path}/bare/bin:{tmp_path}/system/bin")
     assert chosen() == sys.executable
     assert environment(tmp_path / "system") == chosen()
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "bare"))
+    environment(project.root / ".pixi/envs/docs", has_jax=False)
+    assert chosen() == f"{tmp_path}/system/bin/python"
     monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda"))
-    assert environment(tmp_path / "conda") == chosen()
-    local = environment(project.root / ".venv")
+    for folder in ("../conda", ".pixi/envs/cuda", ".pixi/envs/default", "venv"):
+        assert environment((project.root / folder).resolve()) == chosen()
+    monkeypatch.setenv("CONDA_PREFIX", str(tmp_path / "conda/envs/work"))
+    assert environment(tmp_path / "conda/envs/work") == chosen()
+    assert environment(project.root / ".venv") == chosen()
+    monkeypatch.setenv("UV_PROJECT_ENVIRONMENT", "by-uv")
+    local = environment(project.root / "by-uv")
     assert local == chosen()
     monkeypatch.setenv("VIRTUAL_ENV", str(tmp_path / "active"))
     assert environment(tmp_path / "active") == chosen()
@@ -57,7 +65,7 @@ def test_a_shim_is_asked_from_the_project_which_interpreter_it_stands_for(projec
 
 
 def test_an_interpreter_that_never_answers_is_an_error(project, monkeypatch):
-    monkeypatch.setattr("jaxlint.runner.server.SECONDS_TO_START", 0.2)
+    monkeypatch.setattr("jaxlint.runner.connection.SECONDS_TO_START", 0.2)
     (wrapper := project.write("stuck", "#!/bin/sh\nsleep 600\n")).chmod(0o755)
     project.script("jnp.ones(3)")
     with pytest.raises(JaxlintError, match="stuck did not start: it gave no answer"):

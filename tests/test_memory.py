@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import browser
-from conftest import Project
+from conftest import UNKNOWN_TO_XLA, Project
+from installed_jax import EMBEDS
 from jaxlint.cli import main
+from jaxlint.engine.fitting import largest_that_fits
 from jaxlint.errors import JaxlintError
-from jaxlint.memory.fitting import largest_that_fits
 
 MiB, GiB = 1 << 20, 1 << 30
-EMBEDS = not jax.config.values.get("jax_use_simplified_jaxpr_constants")
 MARKUP = "</script><img src=x onerror='document.title=1'><!-- &amp; $data ü𝛼"
 
 BLOCKS = """
@@ -96,11 +96,11 @@ SCRIPTS = {
         energy = lambda u: jax.lax.scan(step, u, length=1024)[0].sum()
         jax.jit(jax.grad(energy))(jnp.ones(1 << 20))
     """,
-    "uncompilable": """
-        @jax.jit
-        def run(x):
-            return jax.ffi.ffi_call("no_such_kernel", x)(x @ x) @ x
-        run(jnp.ones((8192, 8192)))
+    "uncompilable": f"""{UNKNOWN_TO_XLA}
+    @jax.jit
+    def run(x):
+        return unknown.bind(jax.lax.scan(lambda x, _: (x, x @ x), x, length=2)[1]).sum(0)
+    run(jnp.ones((8192, 8192)))
     """,
     "stops": """
         x = jnp.ones(1 << 20)
@@ -169,7 +169,7 @@ def test_a_program_has_the_compilers_totals_and_the_line_of_its_largest_buffer(f
     assert section["results"] == xla.output_size_in_bytes
     assert section["temporaries"] == xla.temp_size_in_bytes >= 2 * GiB
     assert section["held"] == GiB
-    assert section["attribution"]["basis"] == "liveness"
+    assert section["attribution"]["basis"] == "compiled"
     assert largest_buffer(section) == (2 * GiB, "activation", 6)
 
 
@@ -228,10 +228,10 @@ def test_stacked_residuals_point_at_the_expression_saved(files):
     assert largest_buffer(files["scanned"]["sections"][0]) == (4 * GiB, "residual", 5)
 
 
-def test_liveness_is_near_the_compilers_total(files):
+def test_the_buffers_explain_the_compilers_total(files):
     for name in ("blocks", "checkpointed_blocks", "products", "scanned"):
         section = files[name]["sections"][0]
-        assert section["attribution"]["bytes"] == pytest.approx(section["total"], rel=0.3)
+        assert section["attribution"]["bytes"] == pytest.approx(section["total"], rel=0.1)
 
 
 def test_advice_has_the_figures_of_the_code_as_it_would_be_rewritten(files):
@@ -245,11 +245,11 @@ def test_advice_has_the_figures_of_the_code_as_it_would_be_rewritten(files):
     assert after["total"] <= advice["after"] <= min(20 * GiB, after["total"] + 12 * GiB)
 
 
-def test_a_program_that_does_not_compile_is_called_an_estimate(files):
+def test_a_program_that_does_not_compile_has_only_what_is_certain(files):
     section = files["uncompilable"]["sections"][0]
     assert (section["basis"], section["backend"]) == ("liveness", None)
-    assert "no_such_kernel" in section["caveats"][0]
-    assert section["total"] == 3 * 256 * MiB
+    assert "no_such_call" in section["caveats"][0]
+    assert section["total"] == 4 * 256 * MiB
 
 
 def test_a_script_that_stops_says_so(files):
@@ -276,7 +276,7 @@ def test_the_largest_size_that_fits_in_a_table(project):
     largest = max(n for n in range(200_000) if 4 * n * (n + 8) <= 80 * GiB)
     assert status == 0
     assert f"batch = {largest} is the largest that fits in 80.0 GiB" in out
-    assert "compiled for the CPU" in out
+    assert "estimated for an accelerator" in out
     assert re.search(
         rf"80.0 GiB +f32\[{largest},{largest}\] +result +dot_general +script.py:6", out
     )
@@ -323,6 +323,9 @@ def test_the_search_gives_up_on_a_size_that_changes_nothing():
         ("script.py --budget lots", "expected a size"),
         ("script.py --size 4", "NAME=N"),
         ("script.py --multiple-of 4", "goes with --fit"),
+        ("script.py --max-growth 5%", "goes with --against"),
+        ("script.py --against HEAD --max-growth 0.1", "a percentage such as 10%"),
+        ("script.py --against HEAD --budget 1GiB", "cannot go with"),
         ("--html plain.py script.py", "ends in .html"),
         ("script.py --html nowhere/page.html", "no folder"),
         ("script.py --fit length --budget 1GiB", "a size named `length`"),
@@ -358,7 +361,7 @@ def page(chromium, files, folder):
 
 def test_choosing_a_buffer_on_the_page_shows_its_source(page):
     assert page.texts("#basis, #place, #source mark") == [
-        "compiled for the CPU",
+        f"estimated for an accelerator with the CPU compiler of JAX {jax.__version__}",
         "products.py:6",
         "a @ b",
     ]
@@ -370,7 +373,16 @@ def test_choosing_a_moment_on_the_page_lists_its_buffers(page):
     assert "2.0 GiB" in page.texts("#buffers td:first-child")
     page.click("#chart", across=0.1)
     assert "step 1 " in page.texts("#step")[0]
-    assert page.texts("#buffers td:first-child") == ["1.0 GiB", "4.0 MiB", "512.0 KiB"]
+    assert page.texts("#buffers td:first-child") == ["1.0 GiB", "4.0 MiB", *["512.0 KiB"] * 2]
+
+
+def test_the_page_has_the_verdict_the_roles_and_the_lines_and_cuts_nothing_off(page):
+    assert page.texts("#verdict") == ["products.py: fits: peak 3.0 GiB"]
+    assert "activations2.0 GiB" in page.texts("#groups > div")
+    page.click("#lines tr:nth-child(2)")
+    assert page.texts("#place, #source mark") == ["products.py:8", "jnp.ones(1 << 28)"]
+    boxes = "[...document.querySelectorAll('html, .scrolls, td, #source')]"
+    assert page.evaluate(f"{boxes}.filter(box => box.scrollWidth > box.clientWidth).length") == 0
 
 
 def test_source_text_on_the_page_stays_text(page):

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from jaxlint.cli import main
-from jaxlint.notebook import read_notebook
+from jaxlint.shared.notebook import read_notebook
 
 WIDE = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
 

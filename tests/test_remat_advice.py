@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxlint
+from conftest import UNKNOWN_TO_XLA
 
 MiB, GiB = 1 << 20, 1 << 30
 
@@ -63,9 +64,8 @@ STATEFUL_BLOCKS = """
     model = nnx.Sequential(*[Block(nnx.Rngs(0)) for _ in range(4)])
     nnx.jit(nnx.grad(lambda model, x: model(x).mean()))(model, jnp.ones((1 << 16, 16)))
 """
-UNCOMPILABLE = """
-    kernel = lambda x: jax.ffi.ffi_call("no_such_kernel", x)(x)
-    jax.jit(lambda x: kernel(x @ x.T).sum())(jnp.ones((16384, 8)))
+UNCOMPILABLE = f"""{UNKNOWN_TO_XLA}
+    jax.jit(lambda x: unknown.bind(x @ x.T).sum())(jnp.ones((16384, 8)))
 """
 
 
@@ -123,7 +123,9 @@ def test_extra_flops_count_every_step(found):
 
 def test_a_checkpoint_round_everything_moves_to_the_turns_of_a_loop(found):
     finding = found["whole"]
-    assert finding.help.startswith("wrap each turn of the loop at whole.py:5 in `jax.checkpoint`")
+    assert finding.help.startswith(
+        "wrap each iteration of the loop at whole.py:5 in `jax.checkpoint`"
+    )
     assert finding.facts["after"] < finding.facts["before"] / 2
 
 
@@ -138,7 +140,7 @@ def test_a_program_over_budget_is_reported_at_its_heaviest_line_with_a_block_tha
     _, (finding,) = over_budget["blocks"]
     assert (finding.line, finding.evidence) == (10, "observed")
     assert finding.bytes > GiB
-    assert "as compiled for the CPU" in finding.message
+    assert "as estimated for an accelerator" in finding.message
     advice = re.match(r"wrap each call of `Block.__call__` .* to (\S+) MiB", finding.help)
     assert float(advice[1]) <= 700
 
@@ -150,7 +152,7 @@ def test_no_checkpoint_is_advised_where_arguments_are_the_cost(over_budget):
 
 def test_an_estimate_over_budget_is_neither_a_finding_nor_a_pass(over_budget):
     file, findings = over_budget["uncompilable"]
-    assert (file.status, findings) == ("partial", [])
+    assert (file.status, [finding.rule for finding in findings]) == ("partial", ["unchecked"])
     assert "may be over the budget" in file.reason
 
 

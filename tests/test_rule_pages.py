@@ -72,6 +72,7 @@ loss, w = lambda w: (w**2).sum(), jnp.ones(4)
 for i in range(1000):
     w = step(w, rate=0.99**i)
 """,
+    "removed-api": "params = jnp.ones(3)\n...",
     "scan-residuals": """
 def add_pole(total, pole):
     return total + 1 / (grid - pole), None
@@ -89,6 +90,7 @@ import inspect
 for seed in range(3):
     augment(*[jax.random.key(seed), jnp.ones(4)][-len(inspect.signature(augment).parameters) :])
 """,
+    "shape-error": "...",
     "tracer-misuse": "...\nbounce(1.0, 2.0)",
     "unjitted-grad": STEPS
     + """
@@ -128,6 +130,38 @@ def entropy(p):
     return terms.sum()
 jax.grad(entropy)(jnp.linspace(0, 1, 4))
 """,
+    "singular-grad": """
+def energy(x):
+    ...
+    return distances.sum()
+jax.grad(energy)(jax.random.normal(jax.random.key(0), (4, 3)))
+""",
+    "stale-weights": """
+params, x = jnp.ones(4), jnp.ones((8, 4))
+...
+evaluate({"params": params - jax.grad(lambda w: (x @ w).sum())(params)}, x)
+""",
+    "loop-residuals": """
+def refine(weights, state):
+    return state + jnp.sin(state @ weights) @ weights.T
+def loss(weights, state):
+    ...
+    return jnp.sum(state**2)
+jax.jit(jax.grad(loss))(jnp.ones((8, 1024)), jnp.ones((1 << 18, 8)))
+""",
+    "replicated-state": """
+import optax
+jax.config.update("jax_num_cpu_devices", 2)
+mesh = jax.sharding.Mesh(np.array(jax.devices()), ("rows",))
+by_row = jax.NamedSharding(mesh, jax.P("rows"))
+table, adam = jnp.ones((1 << 20, 128), device=by_row), optax.adam(0.1)
+...
+""",
+    "zero-gradient": """
+x, labels = jnp.ones((8, 4)), jnp.zeros(8, int)
+...
+jax.grad(loss)(jnp.ones((4, 3)))
+""",
     "memory-budget": """
 block = lambda layer, x: jnp.sin(jnp.tanh(x @ layer) @ layer)
 layers, layer, x = [jnp.ones((64, 64))] * 24, jnp.ones((64, 64)), jnp.ones((1 << 23, 64))
@@ -161,4 +195,6 @@ def results(lint_scripts):
 def test_block(results, name):
     (rule, has_hazard, _), (result, findings) = PROGRAMS[name], results[name]
     assert (rule in {finding.rule for finding in findings}) == has_hazard
-    assert result.status == "traced" or (has_hazard and rule == "tracer-misuse"), result.reason
+    assert result.status == "traced" or (has_hazard and rule in ("shape-error", "tracer-misuse")), (
+        result.reason
+    )

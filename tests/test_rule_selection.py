@@ -17,6 +17,11 @@ RAISING = """
 from jaxlint.rule import Rule
 RULE = Rule("raising", "It raises", check=lambda context: 1 / 0)
 """
+NO_WITNESS = """
+from jaxlint.rule import Hazard, Rule
+check = lambda context: [Hazard("it is", context.graph.ops[0].frames[0], "mend it")]
+RULE = Rule("bare", "It gives no witness", check)
+"""
 
 
 def rules_on(**table):
@@ -52,17 +57,19 @@ def with_rules(project, tmp_path):
     return run
 
 
-def test_the_documented_rule_runs_beside_one_that_raises(project, with_rules):
+def test_the_documented_rule_runs_beside_those_that_fail(project, with_rules):
     code = blocks("docs/writing-a-rule.md", "python")[0]
-    packages = {"large-sort": code, "raising": RAISING}
+    packages = {"large-sort": code, "raising": RAISING, "bare": NO_WITNESS}
     project.configure('thresholds.large-sort = { bytes = "4KiB" }')
     project.script("jnp.sort(jnp.ones(1024))\njnp.sort(jnp.ones(8))")
     done = with_rules(packages, "--python", sys.executable, "--output-format", "json")
     report = json.loads(done.stdout)
     assert [(f["rule"], f["line"], f["bytes"]) for f in report["findings"]] == [
-        ("large-sort", 4, 4096)
+        ("unchecked", 1, None),
+        ("large-sort", 4, 4096),
     ]
     assert "the rule raising failed (ZeroDivisionError" in report["files"][0]["reason"]
+    assert "script.py:4:10 has no `witness`" in report["files"][0]["reason"]
     assert "A large array is sorted whole" in with_rules(packages, "explain", "large-sort").stdout
 
 

@@ -14,9 +14,10 @@ import pytest_lsp
 from lsprotocol import types
 from pytest_lsp import ClientServerConfig, client_capabilities
 
+from conftest import WAIT_FOR_GO
 from jaxlint.findings import Finding, Location
-from jaxlint.server.suppress import suppression
-from jaxlint.server.text import line_moves, text_before
+from jaxlint.lsp.suppress import suppression
+from jaxlint.lsp.text import line_moves, text_before
 
 HEAD = "import jax\nimport jax.numpy as jnp\n"
 IN_SOURCE = HEAD + "for _ in range(99):\n    s = '😀é'; jax.grad(jnp.sin)(1.0)\n"
@@ -285,8 +286,8 @@ async def test_stale_runs_and_lost_workers_do_not_stop_it(client, project):
     assert editor.workers() == (warm, [])
     assert not os.path.exists(f"/proc/{stale[0]}")
 
-    editor.save(HEAD + "import ctypes\nctypes.string_at(0)\n")
-    assert "crashed" in (await editor.shows(None))[0].message
+    editor.save(HEAD + "import ctypes\nctypes.string_at(0)\njnp.ones(3) + 1\n")
+    assert "crashed" in (await editor.shows("unchecked"))[0].message
     os.kill(warm[0], signal.SIGKILL)
     await until(lambda: ") Z " in Path(f"/proc/{warm[0]}/stat").read_text())
     editor.save(IN_TRACE)
@@ -361,3 +362,16 @@ def test_a_byte_order_mark_takes_a_column_of_the_first_line():
 
 def test_lines_are_followed_through_distant_edits():
     assert line_moves(list("abcde"), list("xabdey")) == {1: 2, 2: 3, 4: 4, 5: 5}
+
+
+async def test_a_files_own_findings_come_before_its_callers_have_run(client, project):
+    editor = Editor(client, project)
+    await editor.start(execute=True)
+    project.write("caller.py", WAIT_FOR_GO + "import lib\nlib.table(8192)")
+    editor.project.configure("time-limit = 600")
+    table = "def table(n):\n    return jnp.where(jnp.ones((n, 1)) > 0, jnp.ones(n), 0.0)\n"
+    editor.open(HEAD + table + "TABLE = table(4096)\n", "lib.py")
+    (early,) = await editor.shows("where-broadcast", name="lib.py")
+    assert "4096" in early.message
+    project.write("go", "")
+    await until(lambda: "8192" in client.diagnostics[editor.uri("lib.py")][0].message)

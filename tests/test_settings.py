@@ -4,7 +4,7 @@ import pytest
 
 from jaxlint.config import Projects
 from jaxlint.errors import JaxlintError
-from jaxlint.units import parse_bytes
+from jaxlint.shared.units import parse_bytes
 
 WIDE = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
 GRAD = "for _ in range(5):\n    jax.grad(jnp.sin)(1.0)\n"

@@ -1,14 +1,12 @@
 """The stand-ins for data libraries give the shapes and types that the libraries do.
 
 Set JAXLINT_DATA_PYTHON to an interpreter with TensorFlow, TFDS, PyTorch, torchvision, datasets,
-Grain and safetensors, and the pipelines that need no download run against those too.
+Grain or some of them, and the same pipelines are dry-run with those.
 """
 
-import os
-import subprocess
-import textwrap
-
 import pytest
+
+from data_libraries import ALL_STAND_INS, installed, lint_with_libraries
 
 EXPECT = """
 def expect(array, shape, dtype):
@@ -155,6 +153,15 @@ with gzip.open("images.gz") as file:
 """,
 }
 
+LIBRARIES = {
+    "datasets": ["huggingface_rows", "other_catalogues"],
+    "grain": ["grain_pipelines"],
+    "tensorflow": ["tf_batches", "tf_text"],
+    "tensorflow_datasets": ["tfds_catalogue"],
+    "torch": ["torch_loader", "torchvision_catalogue"],
+    "torchvision": ["torchvision_transforms"],
+}
+
 STATED = """
 from loaders import Corpus, read
 import absent_library, scipy.io
@@ -192,7 +199,7 @@ def results(lint_scripts):
     scripts = PIPELINES | PUBLIC_DATA | {"stated": STATED}
     scripts = {name: EXPECT + text for name, text in scripts.items()} | {"training": TRAINING}
     scripts["unknown_data"] = TRAINING.replace("mnist", "our_own_data")
-    return lint_scripts(scripts, RETURNS, {"loaders.py": LOADERS})
+    return lint_scripts(scripts, ALL_STAND_INS + RETURNS, {"loaders.py": LOADERS})
 
 
 @pytest.mark.parametrize("name", [*PIPELINES, *PUBLIC_DATA, "stated"])
@@ -212,8 +219,10 @@ def test_an_unknown_data_set_gets_no_invented_shape(results):
     assert "it needs data from `tensorflow_datasets.load`" in file.reason
 
 
-@pytest.mark.skipif("JAXLINT_DATA_PYTHON" not in os.environ, reason="needs the real libraries")
-@pytest.mark.parametrize("name", PIPELINES)
-def test_the_real_library_agrees(project, name):
-    script = project.script(EXPECT + textwrap.dedent(PIPELINES[name]))
-    subprocess.run([os.environ["JAXLINT_DATA_PYTHON"], script], check=True)
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_the_real_library_agrees(project, library):
+    installed(library)
+    scripts = PIPELINES | PUBLIC_DATA
+    text = EXPECT + "".join(scripts[name] for name in LIBRARIES[library])
+    file, _ = lint_with_libraries(project, text)
+    assert (file.status, file.reason) == ("traced", None)

@@ -94,7 +94,8 @@ def test_targets_are_still_traced_when_the_self_test_fails(project, tmp_path, mo
     project.script("raise ValueError(jnp.ones(3))", "script.py")
     report = project.lint()
     assert [(finding.rule, finding.bytes) for finding in report.findings] == [
-        ("scan-residuals", 256 << 20)
+        ("scan-residuals", 256 << 20),
+        ("unchecked", None),
     ]
     assert "_set_array_base_attributes" in report.notices[0]
     assert [(file.status, file.reason) for file in report.files] == [

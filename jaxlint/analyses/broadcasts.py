@@ -7,14 +7,14 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 
-from jaxlint.record import Frame, Shape
+from jaxlint.shared.record import Frame, Shape
 from jaxlint.source import flow
 from jaxlint.source.file import SourceFile, last_name
 from jaxlint.source.sources import Sources
 
 _ADDS_AXES = frozenset(
     "atleast_2d atleast_3d broadcast_in_dim broadcast_to expand_dims indices ix_ meshgrid ogrid "
-    "rearrange unsqueeze".split()
+    "rearrange".split()
 )
 _TRANSPOSES = frozenset("T mT matrix_transpose moveaxis swapaxes transpose".split())
 _REDUCES = frozenset("dot einsum matmul ravel flatten squeeze take_along_axis".split())
@@ -27,7 +27,7 @@ def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
 def crossed_pair(shapes: Sequence[Shape]) -> tuple[int, int] | None:
     """Two operands that each have an axis of one length, which broadcasting lays crosswise.
 
-    Axes of different lengths cannot have been meant to line up, so their table is on purpose.
+    Axes of different lengths cannot have been meant to line up, so they are crossed on purpose.
     """
     if math.prod(broadcast_shape(shapes)) <= max(map(math.prod, shapes)):
         return None
@@ -37,6 +37,25 @@ def crossed_pair(shapes: Sequence[Shape]) -> tuple[int, int] | None:
         if (only_first & only_second) - {1}:
             return i, j
     return None
+
+
+def stray_axis(shapes: Sequence[Shape]) -> tuple[int, int] | None:
+    """Which of two crossed operands has a unit axis without which they line up, and that axis."""
+    for operand in sorted((0, 1), key=lambda i: -len(shapes[i])):
+        shape, other = shapes[operand], shapes[1 - operand]
+        for axis in (axis for axis in range(-1, -len(shape) - 1, -1) if shape[axis] == 1):
+            pair = [shape[:axis] + shape[len(shape) + axis + 1 :], other]
+            fits = all(a == b or 1 in (a, b) for a, b in zip(*_aligned(pair), strict=True))
+            if fits and not crossed_pair(pair):
+                return operand, axis
+    return None
+
+
+def how_to_align(shapes: Sequence[Shape]) -> str:
+    """Advice for two crossed operands."""
+    if (stray := stray_axis(shapes)) is None:
+        return "give both the same axes, in the same order"
+    return f"use `.squeeze({stray[1]})` on the {shapes[stray[0]]} operand"
 
 
 def spells_out_axes(
@@ -80,9 +99,8 @@ def _shape_givers(source: SourceFile, node: ast.expr, seen: set[ast.expr]) -> It
     elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.MatMult):
         parts = []
     elif isinstance(node, ast.Call):
-        reduces = last_name(node.func) in _REDUCES or any(
-            k.arg == "keepdims" for k in node.keywords
-        )
+        sets_keepdims = any(keyword.arg == "keepdims" for keyword in node.keywords)
+        reduces = sets_keepdims or last_name(node.func) in _REDUCES
         parts = [] if reduces else [*parts, *flow.returned_values(source, node)]
     for part in parts:
         yield from _shape_givers(source, part, seen)
@@ -95,9 +113,10 @@ def _adds_axes(source: SourceFile, node: ast.expr, markers: frozenset[str]) -> b
     if isinstance(node, ast.Call) and last_name(node.func) == "reshape":
         sizes = [size for arg in node.args for size in getattr(arg, "elts", [arg])]
         return any(_is(size, 1) for size in sizes)
-    return last_name(node.func if isinstance(node, ast.Call) else node) in markers and (
-        not isinstance(node, ast.Name) or node.id in source.aliases
-    )
+    function = node.func if isinstance(node, ast.Call) else node
+    if imported := source.qualified_name(function):
+        return imported.rpartition(".")[2] in markers
+    return isinstance(function, ast.Attribute) and function.attr in markers & _TRANSPOSES
 
 
 def _is(node: ast.expr, value: object) -> bool:

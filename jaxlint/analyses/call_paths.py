@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from jaxlint.analyses.repetition import own_calls, runs_of
 from jaxlint.source.callables import Callee, Expression, Resolver
@@ -24,8 +25,20 @@ class EagerGradient:
 
 
 class CallPaths:
-    def __init__(self, resolver: Resolver, files: Sequence[SourceFile]) -> None:
-        self.resolver, self.files = resolver, files
+    def __init__(
+        self, resolver: Resolver, files: Sequence[SourceFile], others: Sequence[Path] = ()
+    ) -> None:
+        """`files` are those to start from. In a large project, they are one batch of `others`."""
+        self.resolver, self.files, self._others = resolver, files, others
+
+    def mentioning(self, word: str) -> Iterator[SourceFile]:
+        """Of all the files being linted, tests apart, those whose text has this in it."""
+        yield from (source for source in self.files if word in source.text)
+        sources, seen = self.resolver.sources, {source.path for source in self.files}
+        for path in (path for path in self._others if path not in seen):
+            text = sources.content(str(path))
+            if isinstance(text, bytes) and word.encode() in text and not sources[path].is_test:
+                yield sources[path]
 
     def eager_gradients(self) -> Iterator[EagerGradient]:
         """Gradients that a script, or a function that cannot be jitted, reaches past no jit."""
@@ -86,19 +99,20 @@ class CallPaths:
 
     def _host_functions(self, source: SourceFile) -> Iterator[ast.AST]:
         """Functions that nothing here calls, and whose loops report as they go: not jit's kind."""
-        found: dict[ast.AST, None] = {}
+        found: dict[ast.FunctionDef, None] = {}
         for call in source.calls_of(*_HOST_ONLY):
             is_in_loop = False
             for outer in source.enclosing(call):
                 is_in_loop |= isinstance(outer, ast.For | ast.While)
                 if is_in_loop and isinstance(outer, ast.FunctionDef) and not outer.decorator_list:
-                    found.update({} if outer.name in self._names_used else {outer: None})
-        return iter(found)
+                    found[outer] = None
+        return (function for function in found if not self._is_used(function.name))
 
-    @cached_property
-    def _names_used(self) -> set[str]:
-        names = {node.id for source in self.files for node in source.nodes(ast.Name)}
-        return names.union(a.attr for source in self.files for a in source.nodes(ast.Attribute))
+    def _is_used(self, name: str) -> bool:
+        return any(
+            name in source.names or any(a.attr == name for a in source.nodes(ast.Attribute))
+            for source in self.mentioning(name)
+        )
 
 
 def describe_count(count: float) -> str:

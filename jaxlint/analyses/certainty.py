@@ -2,20 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-from jaxlint.graph import Op
-from jaxlint.record import Entry, Frame, Guess, Record
-
-
-@dataclass(frozen=True)
-class Moment:
-    """A point in a run that is no equation: how many events came before it, and the stack."""
-
-    event: int
-    frames: tuple[Frame, ...]
-    # The position of its entry. Entries with no events between them cannot be told apart by those.
-    entry: int | None = None
+from jaxlint.graph import Graph, Moment, Op
+from jaxlint.shared.record import Entry, Guess, Record
 
 
 def entry_of(record: Record, op: Op | Moment) -> Entry:
@@ -26,15 +14,19 @@ def entry_of(record: Record, op: Op | Moment) -> Entry:
 
 def guess_behind(record: Record, op: Op | Moment) -> Guess | None:
     """The made-up value, if any, without which this equation might not have run as it did."""
-    first_event = entry_of(record, op).start
-    for guess in record.guesses:
-        region = guess.region
-        if first_event <= guess.start <= op.event and (
-            region is None
-            or any(
-                f.path == region.path and region.line <= f.line <= region.end_line
-                for f in op.frames
-            )
-        ):
-            return guess
+    earlier = (guess for guess in record.guesses if guess.start <= op.event)
+    return next((guess for guess in earlier if guess.start >= entry_of(record, op).start), None)
+
+
+def guess_before_new_work(graph: Graph) -> Guess | None:
+    """One after which a program of the project's, or a gradient, is traced for the first time."""
+    sizes = [guess for guess in graph.record.guesses if guess.is_a_size]
+    seen = set()
+    for event in graph.events if sizes else ():
+        is_users = event.program and not event.program.defined_by_jax
+        if (is_users or event.backward) and (event.frames, event.program) not in seen:
+            seen.add((event.frames, event.program))
+            start = entry_of(graph.record, event).start
+            if guess := next((g for g in sizes if start <= g.start <= event.event), None):
+                return guess
     return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 
-from jaxlint.source import flow
+from jaxlint.source import flow, scopes
 from jaxlint.source.file import Function, SourceFile
 
 _FILLS = {f"numpy.{name}{like}" for name in ("zeros", "ones", "full") for like in ("", "_like")}
@@ -40,7 +40,7 @@ def array_filled_like(source: SourceFile, call: ast.Call) -> str | None:
     shape = call.args[0] if call.args and source.qualified_name(call.func) in _FILLS else None
     if isinstance(shape, ast.Attribute) and shape.attr == "shape":
         model = shape.value
-        if isinstance(model, ast.Name) and isinstance(flow.binding_scope(source, model), Function):
+        if isinstance(model, ast.Name) and isinstance(scopes.scope_of(source, model), Function):
             return model.id
     return None
 
@@ -49,10 +49,8 @@ def is_operand(source: SourceFile, node: ast.AST) -> bool:
     """Whether an array goes straight into arithmetic or JAX, itself or under a name."""
     parent = source.parents[node]
     if isinstance(parent, ast.Assign) and isinstance(name := parent.targets[0], ast.Name):
-        scope = flow.binding_scope(source, name) or source.tree
-        uses = (n for n in source.nodes_in(scope, ast.Name) if n.id == name.id)
-        reads = (use for use in uses if node in flow.assigned_values(source, use))
-        return any(is_operand(source, use) for use in reads if isinstance(use.ctx, ast.Load))
+        uses = scopes.uses(source, name.id, name)
+        return any(is_operand(source, u) for u in uses if node in flow.assigned_values(source, u))
     if isinstance(parent, ast.Call):
         return (source.qualified_name(parent.func) or "").startswith("jax.")
     return isinstance(parent, ast.BinOp)
@@ -60,8 +58,8 @@ def is_operand(source: SourceFile, node: ast.AST) -> bool:
 
 def _is_written_to(source: SourceFile, name: ast.Name) -> bool:
     """A buffer that starts as zeros and is filled in later cannot become a scalar."""
-    scope = flow.binding_scope(source, name) or source.tree
+    parents = ((use, source.parents[use]) for use in scopes.uses(source, name.id, name))
     return any(
-        isinstance(node.ctx, ast.Store) and getattr(node.value, "id", None) == name.id
-        for node in source.nodes_in(scope, ast.Subscript)
+        isinstance(item, ast.Subscript) and item.value is use and isinstance(item.ctx, ast.Store)
+        for use, item in parents
     )

@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from jaxlint.analyses.call_paths import CallPaths
-from jaxlint.source import flow
+from jaxlint.analyses.uses import catches_errors, uses_name
+from jaxlint.source import flow, scopes
 from jaxlint.source.callables import Callee, Wrapper
 from jaxlint.source.file import Function, SourceFile, last_name
-from jaxlint.source.syntax import Comprehension, children
+from jaxlint.source.syntax import Comprehension, body_of, children
 
 _STRAIGHT = (ast.expr, ast.keyword, ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr, ast.Return)
 _PLAIN_OPTIONS = frozenset(
@@ -32,7 +33,7 @@ class Jitted(NamedTuple):
     def holds_tracer(self, node: ast.AST, depth: int = 6) -> bool:
         """Whether an expression is surely a tracer, or a container of them."""
         if isinstance(node, ast.Name):
-            if flow.binding_scope(self.source, node) is not self.function or not depth:
+            if scopes.scope_of(self.source, node) is not self.function or not depth:
                 return False
             values = flow.assigned_values(self.source, node)
             is_parameter = node.id in flow.parameter_names(self.function)
@@ -75,18 +76,19 @@ class Jitted(NamedTuple):
             for part in parts:
                 yield from visit(part)
 
-        body = self.function.body
-        for statement in body if isinstance(body, list) else [body]:
+        for statement in body_of(self.function):
             yield from visit(statement)
             if any(isinstance(node, ast.Return) for node in ast.walk(statement)):
                 return
 
     def _is_rebound(self, name: str) -> bool:
-        """By a loop, a `with` or the like, which `flow` does not follow."""
-        binders = (ast.For, ast.comprehension, ast.NamedExpr, ast.withitem)
-        nodes = (node for node in ast.walk(self.function) if isinstance(node, binders))
-        targets = (getattr(n, "target", None) or getattr(n, "optional_vars", None) for n in nodes)
-        return any(last_name(n) == name for t in targets if t for n in ast.walk(t))
+        """By a loop, a `with` or the like, whose values `flow` does not follow."""
+        assigned = {each.target for each in scopes.assignments(self.function, name)}
+        others = (node for node in scopes.bindings(self.function)[name] if node not in assigned)
+        return any(
+            not isinstance(node, ast.arg) and not isinstance(getattr(node, "ctx", None), ast.Del)
+            for node in others
+        )
 
 
 def jitted_functions(paths: CallPaths) -> Iterator[Jitted]:
@@ -95,30 +97,33 @@ def jitted_functions(paths: CallPaths) -> Iterator[Jitted]:
         definition = callee.definition
         if definition and isinstance(definition.node, Function) and callee.kinds[0] == "jit":
             source, function = definition.source, definition.node
-            is_understood = "unknown" not in callee.kinds and "disable_jit" not in source.text
+            is_understood = "unknown" not in callee.kinds and not _may_disable_jit(source)
             if is_understood and not may_fail_on_purpose(source):
                 yield Jitted(source, function, _traced_parameters(callee, function))
 
 
+def _may_disable_jit(source: SourceFile) -> bool:
+    settings = source.nodes(ast.Constant) if "disable_jit" in source.text else ()
+    return uses_name(source, "jax.disable_jit") or any(
+        setting.value == "jax_disable_jit" for setting in settings
+    )
+
+
 def may_fail_on_purpose(source: SourceFile) -> bool:
     cells = source.notebook.cells if source.notebook else ()
-    expects_errors = "jax.errors" in source.text or any(cell.expects_error for cell in cells)
+    expects_errors = uses_name(source, "jax.errors") or any(cell.expects_error for cell in cells)
     return expects_errors or source.is_test
 
 
 def is_guarded(source: SourceFile, node: ast.AST) -> bool:
     """Whether something is ready for this to raise an exception."""
-    for outer in source.enclosing(node):
-        items = outer.items if isinstance(outer, ast.With) else ()
-        managers = "".join(ast.unparse(item.context_expr).lower() for item in items)
-        if getattr(outer, "handlers", None) or "raises" in managers or "suppress" in managers:
-            return True
-    return False
+    outers = source.enclosing(node)
+    return any(getattr(n, "handlers", None) or catches_errors(source, n) for n in outers)
 
 
 def _traced_parameters(callee: Callee, function: Function) -> frozenset[str]:
     # Anything further in may bind or reorder the arguments.
-    names = [parameter.arg for parameter in (*function.args.posonlyargs, *function.args.args)]
+    names = flow.positional_names(function)
     inner = [_spelling(wrapper) for wrapper in callee.wrappers[1:]]
     static = _static_arguments(callee.wrappers[0])
     if static is None or names[:1] in (["self"], ["cls"]) or set(inner) - {"jax.vmap", "jax.grad"}:
@@ -132,11 +137,10 @@ def _traced_parameters(callee: Callee, function: Function) -> frozenset[str]:
 
 
 def _spelling(wrapper: Wrapper) -> str | None:
-    node, name_of = wrapper.at.node, wrapper.at.source.qualified_name
+    source, node = wrapper.at.source, wrapper.at.node
     while isinstance(node, ast.Call):
-        is_partial = name_of(node.func) == "functools.partial" and node.args
-        node = node.args[0] if is_partial else node.func
-    return name_of(node)
+        node = source.applied_by(node)
+    return source.qualified_name(node)
 
 
 def _static_arguments(jit: Wrapper) -> set[object] | None:

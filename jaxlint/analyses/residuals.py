@@ -27,12 +27,12 @@ class StackedResiduals:
 
     @property
     def carry(self) -> list[Value]:
-        start = self.scan.params["constants"]
-        return self.scan.scopes[0].inputs[start : start + self.scan.params["carry"]]
+        _, carry, _ = self.scan.loop_parts(self.scan.scopes[0].inputs)
+        return carry
 
 
 def stacked_residuals(graph: Graph) -> Iterator[StackedResiduals]:
-    """Each scan with outputs that its own transpose reads.
+    """Each scan with outputs that its own transpose reads, less those offloaded to the host.
 
     An inner scan whose residuals leave through an outer one counts as part of the outer.
     """
@@ -42,7 +42,8 @@ def stacked_residuals(graph: Graph) -> Iterator[StackedResiduals]:
     for scan in scans:
         read_by: dict[Op, list[Value]] = {}
         for value in scan.outputs[scan.params["carry"] :]:
-            for reader in graph.readers(value) if graph.is_live(value) else ():
+            is_kept = graph.is_live(value) and value.type.memory_kind == "device"
+            for reader in graph.readers(value) if is_kept else ():
                 if _is_transpose(reader, scan):
                     read_by.setdefault(reader, []).append(value)
         if read_by:
@@ -58,19 +59,10 @@ def carry_bytes_needed(graph: Graph, residuals: StackedResiduals) -> int:
     return sum(value.type.nbytes for value in residuals.carry if value in needed)
 
 
-def is_checkpointed_layers(graph: Graph, residuals: StackedResiduals) -> bool:
-    """Whether each step has weights of its own and a checkpoint, and keeps only its input."""
-    transpose = residuals.transpose
-    recomputes = any(op.primitive == "remat2" for op in transpose.nested())
-    has_weights = any(map(graph.is_live, transpose.outputs[transpose.params["carry"] :]))
-    carry = sum(value.type.nbytes for value in residuals.carry)
-    return recomputes and has_weights and residuals.nbytes <= carry * residuals.length
-
-
 def _is_transpose(candidate: Op, scan: Op) -> bool:
     return (
         candidate.primitive == "scan"
-        and (candidate.transposes > scan.transposes or scan.recomputed > candidate.recomputed)
+        and candidate.is_in_later_pass_than(scan)
         and candidate.params["length"] == scan.params["length"]
         and candidate.params["reverse"] != scan.params["reverse"]
         and candidate.frames[:1] == scan.frames[:1]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from jaxlint.record import Frame
-from jaxlint.source import flow
+from jaxlint.shared.record import Frame
+from jaxlint.source import flow, scopes, syntax
 from jaxlint.source.file import Function, SourceFile, last_name, root_name
 from jaxlint.source.sources import Sources
 
@@ -33,24 +33,22 @@ def takes_size_from_an_argument(sources: Sources, node: ast.expr, stack: Sequenc
 def _outside_dtypes(node: ast.AST) -> list[ast.AST]:
     if isinstance(node, ast.Attribute) and node.attr == "dtype":
         return []
-    return [
-        node,
-        *(part for child in ast.iter_child_nodes(node) for part in _outside_dtypes(child)),
-    ]
+    return [node, *(part for child in syntax.children(node) for part in _outside_dtypes(child))]
 
 
 def _measured_array(node: ast.AST) -> ast.expr | None:
     if isinstance(node, ast.Attribute) and node.attr in ("shape", "size"):
         return node.value
-    if isinstance(node, ast.Call) and node.args:
-        callee = last_name(node.func)
-        if callee in ("len", "shape", "size"):
-            return node.args[0]
+    if (
+        isinstance(node, ast.Call)
+        and node.args
+        and last_name(node.func) in ("len", "shape", "size")
+    ):
+        return node.args[0]
     return None
 
 
 def _is_local(source: SourceFile, array: ast.expr) -> bool:
     name = root_name(array)
-    if name is None or name.id == "self":
-        return False
-    return isinstance(flow.binding_scope(source, name), Function)
+    scope = scopes.scope_of(source, name) if name and name.id != "self" else None
+    return isinstance(scope, Function)

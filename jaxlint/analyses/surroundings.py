@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary
 
-from jaxlint.record import Frame
+from jaxlint.shared.record import Frame
 from jaxlint.source.callables import Callee, Expression, Resolver
 from jaxlint.source.file import Function, SourceFile, last_name
 from jaxlint.source.sources import Sources

@@ -1,4 +1,4 @@
-"""Find the formula for each value of the graph.
+"""Find the formula for one element of each value of the graph.
 
 Equal formulas are one object, so a value that is computed twice, or again under remat, is known.
 """
@@ -6,15 +6,26 @@ Equal formulas are one object, so a value that is computed twice, or again under
 from __future__ import annotations
 
 from collections.abc import Hashable
+from dataclasses import dataclass
 
-from jaxlint.analyses.formulas import EVALUATED, REDUCTIONS, Term
-from jaxlint.analyses.ownership import is_users_program
-from jaxlint.graph import Graph, Op, Value, primitives
+from jaxlint.graph import Graph, Op, Value
+from jaxlint.graph.primitives import Traits, traits_of
 
-# Nothing is known of the results of these, except that the same operands give the same result.
-_PICKS = frozenset("concatenate dot_general dynamic_slice gather iota slice stack".split())
-_UNCHANGED = primitives.LAYOUT | {"real", "stop_gradient"}
-_FOLLOWED = EVALUATED | _PICKS | _UNCHANGED | {"integer_pow"}
+
+@dataclass(eq=False, slots=True)
+class Term:
+    # A primitive, or "number" or "unknown".
+    kind: str
+    operands: tuple[Term, ...]
+    # The number's value. For any other term, an arbitrary one to use if its own is not known.
+    number: float
+    elements: int
+    is_boolean: bool
+    is_constant: bool
+
+    @property
+    def traits(self) -> Traits:
+        return traits_of(self.kind)
 
 
 class Terms:
@@ -22,7 +33,7 @@ class Terms:
         self._graph = graph
         self._of_value: dict[Value, Term] = {}
         self._by_structure: dict[Hashable, Term] = {}
-        programs = (e for e in graph.events if not e.calls and is_users_program(graph, e))
+        programs = (e for e in graph.events if not e.calls and graph.calls_users_jit(e))
         self._arguments = {value for event in programs for value in event.inputs}
 
     def of(self, value: Value) -> Term:
@@ -55,33 +66,30 @@ class Terms:
         # Under pytest, a program's operands are placeholders of no particular type.
         if source is not value and source.type.dtype == value.type.dtype:
             return [source]
-        if op is None or op.primitive not in _FOLLOWED:
+        if op is None or not _is_followed(op):
             return []
-        if op.primitive in _UNCHANGED:
+        if op.traits.keeps_formula:
             return [op.inputs[op.outputs.index(value)]]
         return op.inputs
 
     def _combine(self, value: Value, parts: list[Term]) -> Term:
         op = value.producer
-        if parts and (op is None or op.scopes or op.primitive in _UNCHANGED):
+        if parts and (op is None or op.scopes or op.traits.keeps_formula):
             return parts[0]
-        if (
-            value.bounds
-            and value.bounds[0] == value.bounds[1]
-            and not any(n > 1 for n in value.type.shape)
-        ):
+        is_single = all(size <= 1 for size in value.type.shape)
+        if is_single and value.bounds and value.bounds[0] == value.bounds[1]:
             return self._number(value.bounds[0])
-        if op is None or op.primitive not in _FOLLOWED:
+        if op is None or not _is_followed(op):
             return self._unknown(value)
         if op.primitive == "integer_pow":
             return self._term("pow", value, (parts[0], self._number(op.params["exponent"])))
         if op.primitive == "dot_general" and parts[0] is parts[1]:
             return self._term("reduce_sum", value, (self._term("square", value, (parts[0],)),))
         if op.primitive == "argmax":  # How `jnp.select` finds the first test that holds.
-            tests = parts[0].operands if parts[0].kind in ("concatenate", "stack") else ()
+            tests = parts[0].operands if parts[0].traits.joins else ()
             is_choice = tests and parts[0].is_boolean
             return self._term("argmax", value, tests) if is_choice else self._unknown(value)
-        is_shaped = op.primitive in _PICKS or op.primitive in REDUCTIONS
+        is_shaped = op.traits.picks or op.traits.reduction
         detail = (value.type.shape, *op.params.values()) if is_shaped else None
         return self._term(op.primitive, value, tuple(parts), detail)
 
@@ -101,8 +109,13 @@ class Terms:
             # Steps of the golden ratio spread these evenly, and never repeat.
             arbitrary = 0.3 + 0.6 * (len(self._by_structure) * 0.6180339887 % 1)
             elements, is_boolean = like.type.size, like.type.dtype == "bool"
-            is_constant = kind in EVALUATED and all(part.is_constant for part in operands)
+            is_constant = traits_of(kind).evaluable and all(part.is_constant for part in operands)
             self._by_structure[key] = Term(
                 kind, operands, arbitrary, elements, is_boolean, is_constant
             )
         return self._by_structure[key]
+
+
+def _is_followed(op: Op) -> bool:
+    traits = op.traits
+    return traits.evaluable or traits.picks or traits.keeps_formula or op.primitive == "integer_pow"

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from jaxlint.errors import JaxlintError
-from jaxlint.limits import DEEPEST_NESTING
+from jaxlint.shared.limits import DEEPEST_NESTING
 
-SUBCOMMANDS = ("explain", "memory", "rules", "server")
+SUBCOMMANDS = ("explain", "init", "memory", "record", "rules", "server")
 CANNOT_RUN = 2
 INTERRUPTED = 130
 SECONDS_TO_CLEAN_UP = 6

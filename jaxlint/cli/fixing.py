@@ -9,22 +9,22 @@ import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from jaxlint import engine
+from jaxlint.engine.options import Options
 from jaxlint.files import display_path
 from jaxlint.findings import Finding, Report
 from jaxlint.fixes import proposing
 from jaxlint.fixes.session import Fixed, Left, Session
-from jaxlint.phrases import counted
 from jaxlint.report import terminal
 from jaxlint.report.terminal import Line
 from jaxlint.runner.workers import Workers
+from jaxlint.shared.phrases import counted
 
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def run(
     paths: Sequence[str],
-    options: engine.Options,
+    options: Options,
     workers: Workers,
     *,
     write: bool,
@@ -86,8 +86,8 @@ def _describe_left(finding: Finding, left: Left) -> Iterator[Line]:
     yield from ([(f"    {choice}", "")] for choice in left.choices)
 
 
-def _heading(verdict: str, style: str, finding: Finding, text: str) -> Line:
-    return [(f"{verdict}[{finding.rule}]", f"bold {style}"), (f" {finding.location}: {text}", "")]
+def _heading(outcome: str, style: str, finding: Finding, text: str) -> Line:
+    return [(f"{outcome}[{finding.rule}]", f"bold {style}"), (f" {finding.location}: {text}", "")]
 
 
 def _closing_line(findings: int, files: int, write: bool, diff: bool) -> str:
@@ -96,10 +96,11 @@ def _closing_line(findings: int, files: int, write: bool, diff: bool) -> str:
     counts = f"{counted(findings, 'finding')} in {counted(files, 'file')}"
     if write:
         return f"Fixed {counts}."
-    return f"Would fix {counts}." + " Pass --fix to write them, or --diff to see them." * (not diff)
+    hint = "" if diff else " Pass --fix to write them, or --diff to see them."
+    return f"Would fix {counts}.{hint}"
 
 
-def _without_trace(report: Report, options: engine.Options) -> list[str]:
+def _without_trace(report: Report, options: Options) -> list[str]:
     fixable = (finding for finding in report.findings if proposing.has_fixes(finding.rule))
     count = sum(not proposing.has_trace(finding) for finding in fixable)
     if not count:
@@ -112,7 +113,7 @@ def _without_trace(report: Report, options: engine.Options) -> list[str]:
 
 def _print_diff(path: Path, original: bytes, content: bytes) -> None:
     """In the file's own bytes, so that `git apply` and `patch -p1` take it."""
-    name = os.fsencode(display_path(path)) + b"\t" * (" " in display_path(path))
+    name = os.fsencode(display_path(path)) + (b"\t" if " " in display_path(path) else b"")
     old, new = (io.BytesIO(text).readlines() for text in (original, content))
     lines = difflib.diff_bytes(difflib.unified_diff, old, new, b"a/" + name, b"b/" + name)
     if sys.stdout.isatty():
@@ -121,5 +122,5 @@ def _print_diff(path: Path, original: bytes, content: bytes) -> None:
         return
     sys.stdout.flush()
     for line in lines:
-        is_last = not line.endswith(b"\n")
-        sys.stdout.buffer.write(line + b"\n\\ No newline at end of file\n" * is_last)
+        ending = b"" if line.endswith(b"\n") else b"\n\\ No newline at end of file\n"
+        sys.stdout.buffer.write(line + ending)

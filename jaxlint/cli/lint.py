@@ -4,34 +4,43 @@ from __future__ import annotations
 
 import argparse
 import importlib
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from jaxlint import __version__, engine
+from jaxlint import __version__
 from jaxlint.cli import printouts
-from jaxlint.cli.options import add_interpreter_flags
+from jaxlint.cli.options import add_interpreter_flags, parse
+from jaxlint.engine import pipeline
+from jaxlint.engine.options import Options
 from jaxlint.findings import Report
-from jaxlint.report import summary, terminal
+from jaxlint.report import concise, summary, terminal
 
-USAGE = """jaxlint [PATH...] [options]
-       jaxlint memory PATH... [options]
+USAGE = """jaxlint [PATH...] [options] [-- ARG...]
+       jaxlint memory PATH... [options] [-- ARG...]
+       jaxlint init [PATH...]
+       jaxlint record SCRIPT... [options] [-- ARG...]
        jaxlint rules
-       jaxlint explain RULE
+       jaxlint explain RULE|KIND
        jaxlint server"""
 
 
 def run(arguments: Sequence[str]) -> int:
     parser = _parser()
-    args = parser.parse_intermixed_args(arguments)
+    args = parse(parser, arguments)
     fixes = args.fix or args.diff or args.unsafe_fixes
     if args.write_baseline and (fixes or args.no_baseline):
         parser.error("--write-baseline cannot go with --no-baseline, or with fixes")
     if args.diff and args.output_format not in ("full", "concise"):
         parser.error(f"--diff cannot go with --output-format {args.output_format}")
     paths = args.paths or ["."]
-    options = engine.Options(
+    options = Options(
         select=args.select,
         ignore=args.ignore or (),
         python=args.python,
+        scripts=args.scripts,
+        devices=args.devices,
+        accelerator=args.accelerator,
         execute=not args.no_exec,
         allow_unconfined=args.allow_unconfined,
         require_traced=args.require_traced,
@@ -40,12 +49,20 @@ def run(arguments: Sequence[str]) -> int:
         use_baseline=not args.no_baseline,
         write_baseline=args.write_baseline,
         use_cache=not args.no_cache,
+        verbose=args.verbose,
+        may_fork=True,
     )
     if fixes:
         report = _fix(paths, options, args)
     else:
-        with terminal.progress_display() as progress:
-            report = engine.lint(paths, options, progress)
+        with terminal.ProgressDisplay() as display:
+            if display.is_shown:
+                options = replace(options, on_findings=lambda r: display.show(concise.render(r)))
+            report = pipeline.lint(paths, options, display)
+    terminal.write(_transcripts(report), sys.stderr)
+    if args.verbose:
+        exempted = (f"exempt[{e.rule}] {e.location}: {e.reason}" for e in report.exempted)
+        terminal.write(([(line, "dim")] for line in exempted), sys.stderr)
     output = "" if args.diff else _render(report, args.output_format)
     printout = printouts.Printout(output, report.notices, report.errors, report.exit_status)
     if not (fixes or args.write_baseline):
@@ -53,7 +70,7 @@ def run(arguments: Sequence[str]) -> int:
     return printout.show()
 
 
-def _fix(paths: Sequence[str], options: engine.Options, args: argparse.Namespace) -> Report:
+def _fix(paths: Sequence[str], options: Options, args: argparse.Namespace) -> Report:
     from jaxlint.cli import fixing
     from jaxlint.runner.workers import Workers
 
@@ -62,6 +79,13 @@ def _fix(paths: Sequence[str], options: engine.Options, args: argparse.Namespace
         return fixing.run(
             paths, options, workers, write=write, unsafe=args.unsafe_fixes, diff=args.diff
         )
+
+
+def _transcripts(report: Report) -> Iterator[terminal.Line]:
+    for path, transcript in sorted(report.transcripts.items()):
+        yield [(f"dry run of {path}", "bold")]
+        # Behind a bar, no line of it can pass for a finding, or for a command to a CI runner.
+        yield from ([("  | ", "dim"), (line, "")] for line in transcript.splitlines())
 
 
 def _render(report: Report, output_format: str) -> str | list[terminal.Line]:
@@ -85,25 +109,17 @@ def _parser() -> argparse.ArgumentParser:
     def switch(flag: str, text: str) -> None:
         add(flag, action="store_true", help=text)
 
+    def rules(flag: str, text: str) -> None:
+        add(flag, type=_names, action="extend", metavar="R,R", help=text)
+
     add("paths", nargs="*", metavar="PATH", help="files and folders (default: this folder)")
-    add(
-        "--select",
-        type=_names,
-        action="extend",
-        metavar="R,R",
-        help="only these rules or categories",
-    )
-    add(
-        "--ignore",
-        type=_names,
-        action="extend",
-        metavar="R,R",
-        help="not these rules or categories",
-    )
+    rules("--select", "only these rules or categories")
+    rules("--ignore", "not these rules or categories")
     add("--output-format", choices=("full", "concise", "json", "github", "sarif"), default="full")
     add_interpreter_flags(parser)
     switch("--no-exec", "run no project code")
     switch("--no-cache", "neither use nor keep the results of runs")
+    switch("--verbose", "show how each script ran, and what the rules took to be meant")
     switch("--require-traced", "fail unless all JAX files are fully traced")
     switch("--report-unused-suppressions", "report `# jaxlint: ignore` comments that hide nothing")
     switch("--fix", "apply the fixes that cannot change behaviour")

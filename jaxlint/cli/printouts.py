@@ -1,19 +1,20 @@
-"""What a lint prints, kept so that the same command on the same inputs only prints it again.
+"""What a lint prints, kept so that the same command only prints it again if nothing changed.
 
 That takes less time than importing argparse and the engine would, so neither is imported here.
 """
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from jaxlint import lookups
-from jaxlint.cache import Cache
-from jaxlint.inputs import Inputs
+from jaxlint.engine.cache import Cache
+from jaxlint.engine.dependencies import still_hold
 from jaxlint.report import terminal
+from jaxlint.shared.dependencies import Dependencies
 
 if TYPE_CHECKING:
     from jaxlint.findings import Report
@@ -40,16 +41,16 @@ class Printout(NamedTuple):
 
 
 def recall(arguments: Sequence[str]) -> Printout | None:
-    if "--no-cache" in arguments:
+    if "--no-cache" in itertools.takewhile("--".__ne__, arguments):
         return None
-    entry = Cache().load(_key(arguments), tuple, Inputs())
-    return Printout(*entry[0]) if entry and lookups.still_hold(entry[1]) else None
+    entry = Cache().load(_key(arguments), tuple, Dependencies())
+    return Printout(*entry[0]) if entry and still_hold(entry[1]) else None
 
 
 def keep(arguments: Sequence[str], printout: Printout, report: Report) -> None:
-    if report.grounds:
-        signatures, answers = report.grounds
-        Cache().store(_key(arguments), (tuple(printout), answers), signatures)
+    if report.dependencies:
+        signatures, searches = report.dependencies
+        Cache().store(_key(arguments), (tuple(printout), searches), signatures)
 
 
 def _key(arguments: Sequence[str]) -> object:

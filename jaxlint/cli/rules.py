@@ -9,8 +9,8 @@ from pathlib import Path
 
 from jaxlint import registry
 from jaxlint.report import terminal
-from jaxlint.rule import Rule
-from jaxlint.units import format_bytes
+from jaxlint.rule import Rule, Threshold
+from jaxlint.shared.units import format_bytes
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -24,13 +24,16 @@ def run(arguments: Sequence[str]) -> int:
     lines = []
     for rule in rules:
         facts = [rule.category, "on" if rule.on_by_default else "off"] + [
-            f"{name} = {format_bytes(limit.default) if limit.unit == 'bytes' else limit.default}"
-            for name, limit in rule.thresholds.items()
+            f"{name} = {_as_written(limit)}" for name, limit in rule.thresholds.items()
         ]
         lines.append([(rule.name, "bold"), (f" ({', '.join(facts)})", "dim")])
         lines.append([(f"    {rule.summary}", "")])
     terminal.write(lines, sys.stdout)
     return 0
+
+
+def _as_written(limit: Threshold) -> str:
+    return format_bytes(limit.default) if limit.unit == "bytes" else str(limit.default).lower()
 
 
 def _table(rules: list[Rule]) -> str:

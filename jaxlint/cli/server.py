@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Sequence
 
 from jaxlint.cli.options import add_interpreter_flags
-from jaxlint.engine import Options
+from jaxlint.engine.options import Options
 
 
 def run(arguments: Sequence[str]) -> int:
@@ -18,6 +18,6 @@ def run(arguments: Sequence[str]) -> int:
     parser.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     args = parser.parse_args(arguments)
 
-    from jaxlint.server.protocol import serve
+    from jaxlint.lsp.protocol import serve
 
     return serve(Options(python=args.python, allow_unconfined=args.allow_unconfined))

@@ -10,7 +10,7 @@ from jaxlint.config.reading import parse_settings
 from jaxlint.config.settings import Settings
 from jaxlint.errors import JaxlintError
 from jaxlint.files import display_path
-from jaxlint.inputs import Inputs
+from jaxlint.shared.dependencies import Dependencies
 
 _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 
@@ -18,10 +18,12 @@ _ROOT_MARKERS = ("pyproject.toml", "setup.py", ".git")
 class Projects:
     """Gives each folder the settings of its project. Folders of one project share one object."""
 
-    def __init__(self, fallback_roots: Iterable[Path], inputs: Inputs | None = None) -> None:
+    def __init__(
+        self, fallback_roots: Iterable[Path], dependencies: Dependencies | None = None
+    ) -> None:
         """A folder with no marker above it belongs to the first of `fallback_roots` to hold it."""
         self._fallback_roots = list(fallback_roots)
-        self._inputs = inputs or Inputs()
+        self._dependencies = dependencies or Dependencies()
         self._tables: dict[Path, dict[str, Any] | None] = {}
         self._by_folder: dict[Path, Settings] = {}
         self._by_root: dict[Path, Settings] = {}
@@ -40,7 +42,7 @@ class Projects:
             if self._table(candidate) is not None:
                 return candidate
             above.append(candidate)
-            if self._inputs.exists(candidate / ".git"):
+            if self._dependencies.exists(candidate / ".git"):
                 break
         marked = filter(self.is_marked_root, above)
         holders = (root for root in self._fallback_roots if folder.is_relative_to(root))
@@ -48,16 +50,16 @@ class Projects:
 
     def _table(self, folder: Path) -> dict[str, Any] | None:
         if folder not in self._tables:
-            self._tables[folder] = _read_table(folder / "pyproject.toml", self._inputs)
+            self._tables[folder] = _read_table(folder / "pyproject.toml", self._dependencies)
         return self._tables[folder]
 
     def is_marked_root(self, folder: Path) -> bool:
-        return any(self._inputs.exists(folder / marker) for marker in _ROOT_MARKERS)
+        return any(self._dependencies.exists(folder / marker) for marker in _ROOT_MARKERS)
 
 
-def _read_table(path: Path, inputs: Inputs) -> dict[str, Any] | None:
+def _read_table(path: Path, dependencies: Dependencies) -> dict[str, Any] | None:
     try:
-        content = inputs.read(path) if inputs.is_file(path) else b""
+        content = dependencies.read(path) if dependencies.is_file(path) else b""
         # Another project's broken file, further up, is no reason to stop.
         if b"jaxlint" not in content.lower().replace(b"\0", b""):
             return None

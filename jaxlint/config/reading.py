@@ -13,11 +13,14 @@ from jaxlint import registry
 from jaxlint.config.settings import Patterns, Settings
 from jaxlint.errors import JaxlintError, unknown
 from jaxlint.files import display_path
-from jaxlint.names import canonical_name
-from jaxlint.record import TAG
+from jaxlint.shared import accelerators
+from jaxlint.shared.libraries import REPLACEABLE
+from jaxlint.shared.limits import MOST_DEVICES
+from jaxlint.shared.names import canonical_name
+from jaxlint.shared.record import TAG
+from jaxlint.shared.units import parse_bytes
 from jaxlint.source import syntax
 from jaxlint.source.directives import check_target
-from jaxlint.units import parse_bytes
 
 _SYNONYMS = {"interpreter": "python"}
 
@@ -32,6 +35,8 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
         },
         "thresholds": _thresholds,
         "python": lambda value: _interpreter(root, value),
+        "devices": _device_count,
+        "accelerator": accelerators.checked_name,
         "time-limit": _seconds,
         "memory-limit": parse_bytes,
         "sizes": lambda value: {name: _count(size) for name, size in _table(value).items()},
@@ -39,6 +44,7 @@ def parse_settings(root: Path, table: Mapping[str, Any]) -> Settings:
             _existing_file(root, file): _command_line(line) for file, line in _table(value).items()
         },
         "returns": _returns,
+        "stand-ins": _stand_ins,
         "require-traced": _flag,
         "report-unused-suppressions": _flag,
         "baseline": lambda value: root / _path_of("a file", value),
@@ -75,7 +81,7 @@ def _thresholds(value: Any) -> dict[str, dict[str, int]]:
         for key, limit in limits.items():
             if (name := canonical_name(key)) not in known:
                 raise ValueError(unknown(f"threshold of {rule}", key, known))
-            read = parse_bytes if known[name].unit == "bytes" else _count
+            read = {"bytes": parse_bytes, "count": _count, "switch": _flag}[known[name].unit]
             thresholds.setdefault(rule, {})[name] = read(limit)
     return thresholds
 
@@ -97,6 +103,13 @@ def _returns(value: Any, prefix: str = "") -> dict[str, str]:
     return stated
 
 
+def _stand_ins(value: Any) -> dict[str, bool]:
+    for name in _table(value):
+        if name not in REPLACEABLE:
+            raise ValueError(unknown("stand-in", name, REPLACEABLE))
+    return {name: _flag(is_used) for name, is_used in value.items()}
+
+
 def _path_of(what: str, value: Any) -> str:
     if not isinstance(value, str) or not value:
         raise ValueError(f"expected the path of {what}, got {value!r}")
@@ -115,7 +128,7 @@ def _rule_names(value: Any) -> tuple[str, ...]:
 
 def _patterns(lines: tuple[str, ...]) -> Patterns:
     patterns = Patterns(lines)
-    patterns.match("probe")  # So that a bad pattern fails here, where its setting is known.
+    patterns.match("any.py")  # So that a bad pattern fails here, where its setting is known.
     return patterns
 
 
@@ -138,6 +151,12 @@ def _count(value: Any) -> int:
     if type(value) is not int or value < 1:
         raise ValueError(f"expected a whole number above 0, got {value!r}")
     return value
+
+
+def _device_count(value: Any) -> int:
+    if _count(value) > MOST_DEVICES:
+        raise ValueError(f"expected at most {MOST_DEVICES}, got {value}")
+    return _count(value)
 
 
 def _seconds(value: Any) -> float:

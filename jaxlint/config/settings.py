@@ -36,12 +36,15 @@ class Settings:
     per_file_ignores: Mapping[Patterns, tuple[str, ...]] = field(default_factory=dict)
     thresholds: Mapping[str, Mapping[str, int]] = field(default_factory=dict)
     python: str | None = None
-    time_limit: float = 60.0
+    devices: int | None = None
+    accelerator: str | None = None
+    time_limit: float = 120.0
     memory_limit: int = 4 << 30
     sizes: Mapping[str, int] = field(default_factory=dict)
     targets: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
     scripts: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
     returns: Mapping[str, str] = field(default_factory=dict)
+    stand_ins: Mapping[str, bool] = field(default_factory=dict)
     require_traced: bool = False
     report_unused_suppressions: bool = False
     baseline: Path | None = None

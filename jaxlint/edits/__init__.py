@@ -5,6 +5,7 @@ first, or `Choices`. A fix need only be plausible: none is written before it has
 """
 
 from jaxlint.edits.edit import Edit
-from jaxlint.edits.proposals import Choices, Fix, Proposal, Subject
+from jaxlint.edits.proposals import Choices, Fix, Proposal, Subject, risk_if
+from jaxlint.source import scopes
 
-__all__ = ["Choices", "Edit", "Fix", "Proposal", "Subject"]
+__all__ = ["Choices", "Edit", "Fix", "Proposal", "Subject", "risk_if", "scopes"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
+from jaxlint.analyses.broadcasts import stray_axis
 from jaxlint.edits.edit import needs_parentheses
 from jaxlint.edits.proposals import Choices, Subject
 
@@ -19,18 +20,21 @@ def ways_to_align(subject: Subject) -> Iterator[Choices]:
         if related.message.startswith(_LABEL) and (node := subject.node_at(related.location))
         for shape in [ast.literal_eval(related.message.removeprefix(_LABEL))]
     ]
-    if len(operands) != 2:
+    stray = stray_axis([shape for _, shape in operands]) if len(operands) == 2 else None
+    if stray is None:
         return
-    (row, row_shape), (column, column_shape) = sorted(operands, key=lambda o: o[1][-1:] == (1,))
+    index, axis = stray
+    (column, column_shape), (row, row_shape) = operands[index], operands[1 - index]
     if len(row_shape) == len(column_shape):
+        flat = f"{column}.squeeze({axis})"
         options = [
-            f"to pair the elements, write `{row}.mT` or `{column}.mT`",
-            f"to keep the table of all pairs, write `{column}[..., 0][..., None]`",
+            f"to pair the elements, write `{flat}`",
+            f"to keep the table of all pairs, write `jnp.expand_dims({flat}, {axis})`",
         ]
     else:
         options = [
-            f"to pair the elements in a flat result, write `{column}[..., 0]`",
-            f"to pair them in a column, write `{row}[..., None]`",
-            f"to keep the table of all pairs, write `{row}[..., None, :]`",
+            f"to pair the elements without the unit axis, write `{column}.squeeze({axis})`",
+            f"to pair them and keep it, write `jnp.expand_dims({row}, {axis})`",
+            f"to keep the table of all pairs, write `{row}[None]`",
         ]
     yield Choices(tuple(options))

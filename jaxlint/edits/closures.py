@@ -5,10 +5,10 @@ from __future__ import annotations
 import ast
 from collections.abc import Sequence
 
-from jaxlint.edits import compiling, scopes, state
+from jaxlint.edits import compiling, state
 from jaxlint.edits.edit import Edit, takes_another_positional
 from jaxlint.edits.proposals import Subject
-from jaxlint.source.callables import Expression
+from jaxlint.source import scopes
 
 
 def moved_out(
@@ -32,21 +32,19 @@ def moved_out(
         passed = {name.id: name for name in changing}
         can_be_passed = all(
             subject.is_data(name)
-            and scopes.scope_binding(source, name.id, call)
-            is scopes.scope_binding(source, name.id, name)
+            and scopes.scope_binding(source, name.id, call) is scopes.scope_of(source, name)
             for name in passed.values()
             for call in calls
         )
-        code = Expression(source, function)
         if (
             can_be_passed
             and scopes.scope_binding(source, function.name, place) in (None, owner)
-            and state.can_be_compiled(subject.resolver, code, place, frozenset(passed))
+            and state.can_be_compiled(subject, function, place, *passed)
         ):
             edit = Edit(source).move_before(function, place)
             for variable in passed:
                 edit.add_parameter(function, variable)
                 for call in calls:
-                    edit.add_argument(call, f"{variable}=" * bool(call.keywords) + variable)
+                    edit.add_argument(call, f"{variable}={variable}" if call.keywords else variable)
             return edit, place, list(passed.values())
     return None

@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from jaxlint.edits import scopes, state
+from jaxlint.edits import state
 from jaxlint.edits.edit import Edit
 from jaxlint.edits.proposals import Subject
+from jaxlint.source import scopes
 from jaxlint.source.file import root_name
 from jaxlint.source.syntax import Loop
 
@@ -56,7 +57,9 @@ def static_guesses(arguments: Sequence[Argument]) -> Iterator[list[int | str]]:
     unknown = [argument for argument in arguments if argument.is_static is None]
     likely = [argument.key for argument in unknown if argument.looks_static]
     others = [argument.key for argument in reversed(unknown) if not argument.looks_static]
-    guesses = [likely] * bool(likely) + [[key] for key in likely] * (len(likely) > 1)
+    guesses = [likely] if likely else []
+    if len(likely) > 1:
+        guesses += [[key] for key in likely]
     guesses += [[*likely, key] for key in others]
     for guess in [[], *guesses[:MOST_GUESSES]]:
         yield [argument.key for argument in arguments if argument.key in (*known, *guess)]
@@ -75,7 +78,7 @@ def as_options(static: Sequence[int | str]) -> list[str]:
 
 
 def keys_option(option: str, keys: Sequence[int | str]) -> list[str]:
-    return [f"{option}={as_literal(keys)}"] * bool(keys)
+    return [f"{option}={as_literal(keys)}"] if keys else []
 
 
 def policy_option(edit: Edit, policy: str | None, at: ast.AST) -> list[str]:
@@ -123,9 +126,7 @@ def jit_for(subject: Subject, *nodes: ast.AST) -> str:
 def can_be_closed_over(subject: Subject, name: ast.Name, place: ast.stmt) -> bool:
     """Whether a jit made before `place` would see the value that `name` has where it stands."""
     source = subject.source
-    is_same = scopes.scope_binding(source, name.id, name) is scopes.scope_binding(
-        source, name.id, place
-    )
+    is_same = scopes.scope_of(source, name) is scopes.scope_binding(source, name.id, place)
     return is_same and state.is_settled(source, name, place)
 
 

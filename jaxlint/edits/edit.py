@@ -6,12 +6,14 @@ Stating them is cheap. libcst is loaded only when `jaxlint.edits.syntax` carries
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 from dataclasses import dataclass
 from typing import Literal
 
-from jaxlint.edits import imports, scopes
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.edits import imports
+from jaxlint.source import scopes
+from jaxlint.source.file import Function, SourceFile, last_name
 
 PLACEHOLDER = "_jaxlint_kept_"
 Action = Literal[
@@ -26,6 +28,7 @@ Action = Literal[
     "remove_argument",
     "add_parameter",
     "rename",
+    "rename_keyword",
 ]
 
 
@@ -75,7 +78,7 @@ class Edit:
         if module not in self._imported:
             alias = self._imported[module] = self.fresh_name(usual)
             neighbour, goes_after = imports.place_for(self.source, module, at)
-            line = f"import {module}" + f" as {alias}" * (alias != module)
+            line = f"import {module}" if alias == module else f"import {module} as {alias}"
             self.steps.insert(
                 0, Step("insert_after" if goes_after else "insert_before", neighbour, line)
             )
@@ -83,7 +86,7 @@ class Edit:
 
     def fresh_name(self, wanted: str) -> str:
         """`wanted`, numbered if the file has that name already."""
-        taken = scopes.all_names(self.source) | self._new_names
+        taken = _all_names(self.source) | self._new_names
         numbered = (f"{wanted}_{number}" for number in itertools.count(2))
         name = next(n for n in itertools.chain([wanted], numbered) if n not in taken)
         self._new_names.add(name)
@@ -103,6 +106,9 @@ class Edit:
 
     def insert_after(self, statement: ast.AST, code: str) -> Edit:
         return self._add(Step("insert_after", statement, code))
+
+    def remove(self, statement: ast.AST) -> Edit:
+        return self._add(Step("take", statement))
 
     def move_before(self, statement: ast.stmt, outer: ast.stmt) -> Edit:
         """Move a statement out of the one that it is in."""
@@ -139,6 +145,10 @@ class Edit:
         written = sorted([*call.args, *call.keywords], key=scopes.start_of)
         return self._add(Step("remove_argument", call, index=written.index(argument)))
 
+    def rename_keyword(self, call: ast.Call, keyword: ast.keyword, name: str) -> Edit:
+        written = sorted([*call.args, *call.keywords], key=scopes.start_of)
+        return self._add(Step("rename_keyword", call, name, written.index(keyword)))
+
     def add_parameter(self, function: Function, name: str) -> Edit:
         """Add a last parameter. It is keyword-only if `takes_another_positional` is false."""
         is_keyword = not takes_another_positional(function)
@@ -159,3 +169,19 @@ def takes_another_positional(function: Function) -> bool:
 def needs_parentheses(node: ast.AST) -> bool:
     atoms = ast.Name | ast.Attribute | ast.Call | ast.Subscript | ast.Constant | ast.List
     return not isinstance(node, atoms)
+
+
+@functools.lru_cache(maxsize=16)
+def _all_names(source: SourceFile) -> set[str]:
+    # A module that only some function imports can be imported again under its own name.
+    nodes = (node for node in source.parents if not _is_plain_import(source, node))
+    return {name for node in nodes if (name := scopes.name_bound(node) or last_name(node))}
+
+
+def _is_plain_import(source: SourceFile, node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return source.qualified_name(node) is not None
+    if isinstance(node, ast.alias):
+        return node.asname is None and isinstance(source.parents[node], ast.Import)
+    is_read = isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
+    return is_read and source.qualified_name(node) == getattr(node, "id", None)

@@ -6,8 +6,8 @@ import ast
 import sys
 from collections.abc import Iterator
 
-from jaxlint import libraries
-from jaxlint.edits import scopes
+from jaxlint.shared import libraries
+from jaxlint.source import scopes, syntax
 from jaxlint.source.file import SourceFile
 
 _USUAL_ALIASES = {
@@ -16,6 +16,10 @@ _USUAL_ALIASES = {
     "flax.nnx": "nnx",
     "haiku": "hk",
     "jax.ad_checkpoint": "ad_checkpoint",
+    "jax.example_libraries.optimizers": "optimizers",
+    "jax.example_libraries.stax": "stax",
+    "jax.experimental.compilation_cache.compilation_cache": "compilation_cache",
+    "jax.extend": "jex",
     "jax.numpy": "jnp",
 }
 _SYNONYMS = {"jax.checkpoint": "jax.remat", "flax.linen.remat": "flax.linen.checkpoint"}
@@ -37,7 +41,7 @@ def spelling(source: SourceFile, qualified: str, at: ast.AST) -> str | None:
 def module_to_import(qualified: str) -> tuple[str, str]:
     """The module that has a name, and what it is usually called."""
     known = (module for module in _USUAL_ALIASES if libraries.is_within(qualified, (module,)))
-    module = next(known, qualified.partition(".")[0])
+    module = next(known, libraries.package_of(qualified))
     return module, _USUAL_ALIASES.get(module, module)
 
 
@@ -50,11 +54,12 @@ def place_for(source: SourceFile, module: str, at: ast.AST) -> tuple[ast.stmt, b
     earlier = [
         (statement, name)
         for statement in source.tree.body[: source.tree.body.index(top)]
-        if (name := _module_of(statement)) and name != "__future__"
+        if isinstance(statement, ast.Import | ast.ImportFrom)
+        and (name := syntax.module_of(statement)) != "__future__"
     ]
     is_standard = module in sys.stdlib_module_names
     group = sys.stdlib_module_names if is_standard else libraries.JAX_PACKAGES
-    peers = [(s, name) for s, name in earlier if name.partition(".")[0] in group]
+    peers = [(s, name) for s, name in earlier if libraries.package_of(name) in group]
     before = [s for s, name in peers if isinstance(s, ast.Import) and name < module]
     if before:
         return before[-1], True
@@ -63,32 +68,20 @@ def place_for(source: SourceFile, module: str, at: ast.AST) -> tuple[ast.stmt, b
     return (earlier[-1][0], True) if earlier else (top, False)
 
 
-def _module_of(statement: ast.stmt) -> str | None:
-    if isinstance(statement, ast.ImportFrom):
-        return "." * statement.level + (statement.module or "")
-    return statement.names[0].name if isinstance(statement, ast.Import) else None
-
-
-def _visible(source: SourceFile, at: ast.AST) -> Iterator[tuple[str, str, str]]:
-    """Each name that surely comes from an import, its meaning, and all that was imported."""
+def _visible(source: SourceFile, at: ast.AST) -> Iterator[syntax.Imported]:
+    """Each name that surely comes from an import."""
     around = set(source.enclosing(at))
     for statement in source.imports:
         if source.parents[statement] in around and scopes.start_of(statement) < scopes.start_of(at):
             for alias in statement.names:
-                name, meaning, imported = _bound_by(statement, alias)
-                owner = scopes.scope_binding(source, name, at)
-                bindings = scopes.bindings(owner).get(name, []) if owner else []
+                each = syntax.imported(statement, alias)
+                owner = scopes.scope_binding(source, each.name, at)
+                bindings = scopes.bindings(owner).get(each.name, []) if owner else []
                 meanings = {
-                    _bound_by(source.parents[b], b)[1] if isinstance(b, ast.alias) else None
+                    syntax.imported(source.parents[b], b).meaning
+                    if isinstance(b, ast.alias)
+                    else None
                     for b in bindings
                 }
-                if alias in bindings and meanings == {meaning}:
-                    yield name, meaning, imported
-
-
-def _bound_by(statement: ast.AST, alias: ast.alias) -> tuple[str, str, str]:
-    if isinstance(statement, ast.ImportFrom):
-        meaning = f"{_module_of(statement)}.{alias.name}"
-        return alias.asname or alias.name, meaning, meaning
-    package = alias.name.partition(".")[0]
-    return alias.asname or package, alias.name if alias.asname else package, alias.name
+                if alias in bindings and meanings == {each.meaning}:
+                    yield each

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 
-from jaxlint import libraries
 from jaxlint.edits.edit import Edit
+from jaxlint.shared import libraries
 from jaxlint.source.file import SourceFile
 
 # They have no counterpart that gives the same values.

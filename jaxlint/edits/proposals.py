@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-from jaxlint.edits import scopes
 from jaxlint.edits.edit import Edit
+from jaxlint.edits.proofs.program import Program
 from jaxlint.findings import Finding, Location
-from jaxlint.source import flow
+from jaxlint.source import flow, scopes
 from jaxlint.source.callables import Callee, Expression, Resolver
-from jaxlint.source.file import SourceFile
+from jaxlint.source.file import SourceFile, is_on_self
 
 
 @dataclass(frozen=True)
 class Fix:
     title: str
     edit: Edit
-    # How it may change what the program does. A fix with no risk is safe.
+    # How it may change what the program does. A fix with no risk is safe, for every caller and
+    # flag: see `jaxlint.edits.proofs`.
     risk: str | None = None
     # What the finding's bytes are bytes of, for reporting the saving.
     saves: str = ""
@@ -30,6 +32,8 @@ class Fix:
     moves_peak: bool = False
     # Other dtypes are the purpose of the fix, so the re-check compares only shapes.
     changes_dtypes: bool = False
+    # It computes the same result by other steps, so the types on its own lines are not compared.
+    changes_steps: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,12 @@ class Subject:
     finding: Finding
     source: SourceFile
     resolver: Resolver
+    # Lists the project's files, among which are this one's other callers.
+    list_project: Callable[[], Iterable[Path]] = tuple
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.source, self.resolver, self.list_project)
 
     @property
     def facts(self) -> Mapping[str, Any]:
@@ -87,6 +97,9 @@ class Subject:
     def resolve(self, node: ast.AST) -> Callee | None:
         return self.resolver.resolve(Expression(self.source, node))
 
+    def kind_of(self, transformation: ast.AST) -> str:
+        return self.resolver.kind_of(Expression(self.source, transformation))
+
     def value_of(self, node: ast.AST) -> ast.AST:
         """The one expression or definition in this file that a name stands for, or else `node`."""
         if isinstance(node, ast.Name):
@@ -105,13 +118,17 @@ class Subject:
     def definition_of(self, node: ast.AST) -> ast.Call | ast.FunctionDef | None:
         """The call or the `def` that a name or `self.name` is bound to, if there is just one."""
         found = self.value_of(node)
-        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self":
-            classes = (c for c in self.source.enclosing(node) if isinstance(c, ast.ClassDef))
-            values = [v for c in list(classes)[:1] for v in flow.attribute_values(c, node.attr)]
+        if is_on_self(node) and (owner := scopes.class_around(self.source, node)):
+            values = flow.attribute_values(owner, node.attr)
             found = values[0] if len(values) == 1 else node
         return (
             found if found is not node and isinstance(found, ast.Call | ast.FunctionDef) else None
         )
+
+
+def risk_if(doubt: str | None, risk: str) -> str | None:
+    """The risk of a fix whose proof left a doubt, with that doubt as the reason."""
+    return f"{risk}: {doubt}" if doubt else None
 
 
 def line_in_text(source: SourceFile, cell: int | None, line: int) -> int:

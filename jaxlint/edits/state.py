@@ -7,25 +7,27 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
-from jaxlint import libraries
-from jaxlint.edits import scopes
+from jaxlint.shared import libraries
+from jaxlint.source import flow, scopes
 from jaxlint.source.callables import Expression, Resolver
-from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.source.file import Function, SourceFile, is_on_self, last_name
 
-_IMPURE_MODULES = ("datetime", "logging", "numpy.random", "random", "secrets", "time", "uuid")
+if TYPE_CHECKING:
+    from jaxlint.edits.proposals import Subject
+
 _IMPURE_BUILTINS = frozenset({"input", "next", "open", "print"})
 _MUTATORS = frozenset(
     "add append clear extend fill insert pop remove setdefault sort update".split()
 )
-_CONSTRUCTORS = frozenset({"__init__", "__post_init__", "setup"})
+CONSTRUCTORS = frozenset({"__init__", "__post_init__", "setup"})
 
 
 def is_settled(source: SourceFile, name: ast.Name, place: ast.AST) -> bool:
     """Whether a variable has its last value by the time that a function made at `place` runs."""
-    scope = scopes.scope_binding(source, name.id, name)
-    bound = scopes.bindings(scope)[name.id] if scope else []
-    changes = [*bound, *mutations(source, name)]
+    scope = scopes.scope_of(source, name)
+    changes = [*scopes.bindings_of(source, name), *mutations(source, name)]
     loops_around_place = set(source.loops_around(place))
     for change in changes:
         if isinstance(change, ast.alias | ast.arg):
@@ -49,20 +51,16 @@ def is_mutated(source: SourceFile, node: ast.AST) -> bool:
     parent = source.parents[node]
     if isinstance(parent, ast.Attribute | ast.Subscript) and parent.value is node:
         return not isinstance(parent.ctx, ast.Load) or is_mutated(source, parent)
-    is_called = isinstance(parent, ast.Call) and parent.func is node
-    return (
-        is_called and last_name(node) in _MUTATORS and isinstance(source.parents[parent], ast.Expr)
-    )
+    is_dropped = source.call_of(node) and isinstance(source.parents[parent], ast.Expr)
+    return bool(is_dropped) and last_name(node) in _MUTATORS
 
 
-def can_be_compiled(
-    resolver: Resolver, code: Expression, place: ast.AST, passed: frozenset[str] = frozenset()
-) -> bool:
-    """Whether a jit made at `place` would, as far as the source shows, do what `code` does.
+def can_be_compiled(subject: Subject, node: ast.AST, place: ast.AST, *passed: str) -> bool:
+    """Whether a jit made at `place` would, as far as the source shows, do what `node` does.
 
-    `passed` names the variables that `code` reads and that will be the jit's arguments.
+    `passed` names the variables that `node` reads and that will be the jit's arguments.
     """
-    seen = {code.node}
+    code, seen = Expression(subject.source, node), {node}
     pending = [(code, True)]
     while pending:
         current, has_self = pending.pop()
@@ -74,7 +72,7 @@ def can_be_compiled(
                 since = place if source is code.source else current.node
                 if not is_settled(source, name, since) or _is_generator_of_numbers(source, name):
                     return False
-        for reached, is_instance in _definitions_named(resolver, current):
+        for reached, is_instance in _definitions_named(subject.resolver, current):
             # A nested function is part of the one around it.
             around = reached.source.enclosing(reached.node)
             if seen.isdisjoint(
@@ -104,22 +102,23 @@ def _definitions_named(resolver: Resolver, code: Expression) -> Iterator[tuple[E
 def _has_effect(code: Expression, has_self: bool) -> bool:
     """With `has_self`, the object outlives the call, and so do changes to it."""
     source, nodes = code.source, set(ast.walk(code.node))
-    constructors = (node for node in nodes if getattr(node, "name", None) in _CONSTRUCTORS)
+    constructors = (node for node in nodes if getattr(node, "name", None) in CONSTRUCTORS)
     for node in nodes - {part for constructor in constructors for part in ast.walk(constructor)}:
         if isinstance(node, ast.Global | ast.Nonlocal):
             return True
         if isinstance(node, ast.Call):
             name = source.qualified_name(node.func) or getattr(node.func, "id", "")
-            if name in _IMPURE_BUILTINS or libraries.is_within(name, _IMPURE_MODULES):
+            if name in _IMPURE_BUILTINS or libraries.is_within(name, libraries.IMPURE_MODULES):
                 return True
-    around = (code.node, *source.enclosing(code.node))
-    owner = next((node for node in around if isinstance(node, ast.ClassDef)), None)
+    owner = (
+        code.node if isinstance(code.node, ast.ClassDef) else scopes.class_around(source, code.node)
+    )
     read = {node.attr for node in own_attributes(code.node)} if has_self else set()
     return bool(owner and read and read & _attributes_changed(source, owner))
 
 
 def _attributes_changed(source: SourceFile, owner: ast.ClassDef) -> set[str]:
-    methods = [m for m in owner.body if getattr(m, "name", "") not in _CONSTRUCTORS]
+    methods = [m for m in owner.body if getattr(m, "name", "") not in CONSTRUCTORS]
     return {
         node.attr
         for method in methods
@@ -130,11 +129,10 @@ def _attributes_changed(source: SourceFile, owner: ast.ClassDef) -> set[str]:
 
 def own_attributes(code: ast.AST) -> list[ast.Attribute]:
     """Each `self.name` in some code."""
-    nodes = (node for node in ast.walk(code) if isinstance(node, ast.Attribute))
-    return [node for node in nodes if getattr(node.value, "id", None) == "self"]
+    return list(filter(is_on_self, ast.walk(code)))
 
 
 def _is_generator_of_numbers(source: SourceFile, name: ast.Name) -> bool:
-    values = (getattr(source.parents[b], "value", None) for b in scopes.bindings_of(source, name))
+    values = flow.values_beside_bindings(source, name.id, name)
     makers = (last_name(value.func) for value in values if isinstance(value, ast.Call))
     return any(maker in ("default_rng", "RandomState", "Random") for maker in makers)

@@ -172,6 +172,8 @@ class _Transformer(cst.CSTTransformer):
                 return layout.with_argument(node, argument)
             case "remove_argument":
                 return layout.without_argument(node, step.index)
+            case "rename_keyword":
+                return node.with_deep_changes(node.args[step.index].keyword, value=step.code)
             case "add_parameter":
                 return layout.with_parameter(node, step.code, is_keyword=bool(step.index))
             case _:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 
-from jaxlint.inputs import Inputs
-from jaxlint.phrases import first_and_more
-from jaxlint.plan import FilePlan
+from jaxlint.engine.file_plan import FilePlan
+from jaxlint.findings import Report
 from jaxlint.runner.interpreter import is_last_resort
+from jaxlint.shared.dependencies import Dependencies
+from jaxlint.shared.phrases import first_and_more
 
 NO_ENVIRONMENT = (
     "the project's environment was not found, and without it {} could not be checked. Make it at "
@@ -17,8 +18,8 @@ NO_ENVIRONMENT = (
 )
 
 
-def errors(lacking_packages: Iterable[FilePlan], inputs: Inputs) -> Iterator[str]:
-    inputs.note("$PRE_COMMIT")
+def errors(lacking_packages: Iterable[FilePlan], dependencies: Dependencies) -> Iterator[str]:
+    dependencies.note("$PRE_COMMIT")
     if not os.environ.get("PRE_COMMIT"):
         return
     unchecked = sorted(
@@ -28,3 +29,7 @@ def errors(lacking_packages: Iterable[FilePlan], inputs: Inputs) -> Iterator[str
     )
     if unchecked:
         yield NO_ENVIRONMENT.format(first_and_more(unchecked))
+
+
+def lacks_environment(report: Report) -> bool:
+    return any(error.startswith(NO_ENVIRONMENT.partition("{}")[0]) for error in report.errors)

@@ -5,6 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from jaxlint.findings import Report
 
 # Called with the number of files dry-run so far, and the number to be.
 Progress = Callable[[int, int], None]
@@ -17,6 +21,10 @@ class Options:
     select: Sequence[str] | None = None
     ignore: Sequence[str] = ()
     python: str | None = None
+    # Command lines, by the resolved path of the script.
+    scripts: Mapping[Path, tuple[str, ...]] = field(default_factory=dict)
+    devices: int | None = None
+    accelerator: str | None = None
     execute: bool = True
     allow_unconfined: bool = False
     require_traced: bool = False
@@ -30,7 +38,13 @@ class Options:
     contents: Mapping[Path, bytes] = field(default_factory=dict)
     # Fill `Report.records`.
     keep_records: bool = False
+    # Fill `Report.transcripts`.
+    verbose: bool = False
+    # Whether this process has no other threads, and so can share its work with copies of itself.
+    may_fork: bool = False
+    # Given the findings so far, whenever a dry run adds to them and others are still under way.
+    on_findings: Callable[[Report], None] | None = field(default=None, repr=False)
 
     @property
     def is_cacheable(self) -> bool:
-        return self.use_cache and not self.contents and not self.keep_records
+        return self.use_cache and not self.verbose

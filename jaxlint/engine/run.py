@@ -1,93 +1,110 @@
-"""One run over surveyed files: dry-run them, review what that shows, and account for each."""
+"""Lint the files of a plan: dry-run them, merge what the rules find, and account for each."""
 
 from __future__ import annotations
 
-import contextlib
+import dataclasses
 import importlib
+import shlex
 from collections import defaultdict
-from functools import cached_property
 from typing import TYPE_CHECKING
 
-from jaxlint import status
-from jaxlint.cache import Cache
+from jaxlint import registry
 from jaxlint.config import Settings
-from jaxlint.engine import hook
-from jaxlint.engine.file_run import FileRun, judged
+from jaxlint.engine import hook, status
+from jaxlint.engine.cache import Cache, Signatures
+from jaxlint.engine.dry_runs import DryRun, dry_runs
+from jaxlint.engine.file_plan import FilePlan
+from jaxlint.engine.kept_runs import KeptRuns
+from jaxlint.engine.merging import FileRun, Merger
 from jaxlint.engine.options import Progress
-from jaxlint.engine.survey import Survey
-from jaxlint.findings import FileResult, Report
-from jaxlint.limits import PastLimit
-from jaxlint.phrases import first_and_more
-from jaxlint.plan import FilePlan
-from jaxlint.review import Review
+from jaxlint.engine.run_plan import RunPlan
+from jaxlint.findings import Report
 from jaxlint.runner import obstacles
+from jaxlint.shared.limits import PastLimit
+from jaxlint.shared.phrases import first_and_more
+from jaxlint.shared.record import Stop
 from jaxlint.source.file import SourceFile
 
 if TYPE_CHECKING:
-    from jaxlint.judge import Judge
-    from jaxlint.record import Outcome
     from jaxlint.runner.workers import Workers
+    from jaxlint.shared.record import Job
 
 
 class Run:
     def __init__(
         self,
-        survey: Survey,
+        run_plan: RunPlan,
         workers: Workers | None,
         cache: Cache | None = None,
         progress: Progress | None = None,
     ) -> None:
         """Without `workers`, no project code runs."""
-        self._survey, self._workers, self._cache = survey, workers, cache
-        self._progress = progress or (lambda done, total: None)
-        self._report, self._review = Report(), Review(survey.sources, survey.requested)
+        self._run_plan, self._workers = run_plan, workers
+        self._kept = KeptRuns(cache, run_plan) if cache else None
+        self._options, self._dependencies = run_plan.options, run_plan.dependencies
+        self._progress = progress
+        self._report, self._merger = Report(), Merger(run_plan.sources, run_plan.requested)
         self._runs: dict[str, FileRun] = {}
-        self._sources_checked = False
-        # What the workers looked at. None if some result is not to be kept.
-        self._signatures: set[tuple[str, str]] | None = set()
-
-    @cached_property
-    def _judge(self) -> Judge:
-        from jaxlint.judge import Judge  # Imports the rules, which can wait for the worker.
-
-        return Judge(self._survey.sources)
+        self._sources_checked, self._pending = False, 0
 
     def report(self) -> Report:
-        report, survey = self._report, self._survey
+        report, run_plan = self._report, self._run_plan
         why_not_run = None
-        if not (survey.options.execute and self._workers):
+        if not (self._options.execute and self._workers):
             why_not_run = "--no-exec was given"
         elif obstacle := obstacles.of_platform():
             why_not_run = "this platform cannot run the dry run"
             report.errors.append(obstacle)
         else:
-            self._dry_run(self._workers)
+            runs = dry_runs(run_plan, self._workers, self._job, self._meanwhile, self._progress)
+            for ended in runs:
+                self._conclude(ended)
+                self._pending -= 1
+                self._tell_findings(self._runs[str(ended.plan.source.path)])
         self._check_sources()
         for path, run in self._runs.items():
             report.notices += run.notices
             report.errors += run.errors
-            for verdict in run.verdicts:
-                self._review.include(verdict, anywhere=path in survey.requested)
+            for check in run.checks:
+                self._merger.include(check, anywhere=path in run_plan.requested)
         self._account_for_files(why_not_run)
-        self._review.fill(report, survey.plans)
-        if survey.options.use_baseline:
-            from jaxlint import baseline
+        self._include_stops_of_callers()
+        self._merger.fill(report, run_plan.plans)
+        return self.finish(report)
 
-            given = (report, survey.plans, survey.named_projects, survey.inputs)
-            if survey.options.write_baseline:
-                baseline.write(*given, self._review.coverage)
+    def finish(self, report: Report, also_seen: Signatures = ()) -> Report:
+        """Apply the baseline, and say what the report depends on."""
+        run_plan = self._run_plan
+        if self._options.use_baseline:
+            from jaxlint.engine import baseline
+
+            if self._options.write_baseline:
+                baseline.write(report, run_plan, self._merger.coverage)
             else:
-                baseline.apply(*given)
+                baseline.apply(report, run_plan)
         report.notices, report.errors = sorted(set(report.notices)), sorted(set(report.errors))
-        if self._cache and self._signatures is not None and not report.errors:
-            signatures = self._signatures.union(survey.inputs.signatures.items())
-            report.grounds = (signatures, survey.lookups.answers)
+        if self._kept and self._kept.signatures is not None and not report.errors:
+            signatures = self._kept.signatures.union(run_plan.dependencies.signatures.items())
+            signatures.update(also_seen)
+            report.dependencies = (signatures, self._dependencies.searches)
         return report
+
+    def _tell_findings(self, *new: FileRun) -> None:
+        tell, run_plan = self._options.on_findings, self._run_plan
+        if not (tell and self._pending and any(c.candidates for run in new for c in run.checks)):
+            return
+        report, merger = Report(), Merger(run_plan.sources, run_plan.requested)
+        for path, run in self._runs.items():
+            for check in run.checks:
+                merger.include(check.only_certain(), anywhere=path in run_plan.requested)
+        merger.fill(report)
+        if not self._options.write_baseline and self.finish(report).findings:
+            tell(report)
 
     def _account_for_files(self, why_not_run: str | None) -> None:
         report, untraced = self._report, []
         reached = {path for run in self._runs.values() for path in run.reached}
-        for plan in sorted(self._survey.plans, key=lambda plan: plan.source.display_path):
+        for plan in sorted(self._run_plan.plans, key=lambda plan: plan.source.display_path):
             source, run = plan.source, self._runs.get(str(plan.source.path))
             if isinstance(source.problem, OSError):
                 report.errors.append(f"{source.display_path}: {source.problem.strerror}")
@@ -100,70 +117,78 @@ class Run:
             files = first_and_more(untraced)
             report.errors.append(f"tracing is required, and is incomplete for {files}")
         lacking = {path for path, run in self._runs.items() if run.lacks_packages}
-        plans = self._survey.plans + self._survey.entry_points
-        unchecked = [plan for plan in plans if str(plan.source.path) in lacking]
-        report.errors += hook.errors(unchecked, self._survey.inputs)
+        unchecked = [p for p in self._run_plan.with_entry_points if str(p.source.path) in lacking]
+        report.errors += hook.errors(unchecked, self._dependencies)
+
+    def _include_stops_of_callers(self) -> None:
+        """A script that was run only to reach a library answers for not having got there."""
+        libraries = {plan.source.display_path for plan in self._run_plan.plans if plan.is_library}
+        if any(f.path in libraries and f.status != "traced" for f in self._report.files):
+            for run in self._runs.values():
+                for check in run.checks:
+                    self._merger.include(check.only_stops(), anywhere=True)
 
     def _check_sources(self) -> None:
         if self._sources_checked:
             return
         self._sources_checked = True
         files: defaultdict[Settings, list[SourceFile]] = defaultdict(list)
-        for plan in self._survey.plans + self._survey.entry_points:
+        for plan in self._run_plan.with_entry_points:
             if plan.uses_jax and not plan.source.problem and not plan.source.is_test:
                 files[plan.settings].append(plan.source)
         for settings, project_files in files.items():
-            verdict = self._judge.of_sources(project_files, settings)
-            self._report.notices += verdict.failed_rules
-            self._review.include(verdict)
+            from jaxlint.engine.checking import Checker
 
-    def _dry_run(self, workers: Workers) -> None:
-        stale = {
-            python: [plan for plan in plans if not self._recall(plan, python)]
-            for python, plans in self._survey.runs_by_interpreter().items()
-        }
-        total = len(self._runs) + sum(map(len, stale.values()))
-        for python, plans in ((python, plans) for python, plans in stale.items() if plans):
-            jobs = [plan.job for plan in plans if plan.job]
-            with contextlib.closing(workers.run(python, jobs)) as outcomes:
-                self._progress(len(self._runs), total)
-                importlib.import_module("networkx")  # While the worker imports JAX.
-                self._check_sources()
-                for position, outcome in outcomes:
-                    self._conclude(plans[position], outcome, workers, python)
-                    self._progress(len(self._runs), total)
+            checker = Checker(self._run_plan.sources, settings)
+            all_files = [path for path, own in self._run_plan.files.items() if own is settings]
+            checker.check_sources(project_files, all_files)
+            self._report.notices += checker.result.failed_rules
+            self._merger.include(checker.result)
 
-    def _recall(self, plan: FilePlan, python: str) -> bool:
-        key, inputs = _key(plan, python), self._survey.inputs
-        if run := self._cache and self._cache.load(key, FileRun, inputs):
+    def _meanwhile(self) -> None:
+        """Import now what the first record will need."""
+        for module in ("networkx", "jaxlint.engine.file_run", "jaxlint.engine.baseline"):
+            importlib.import_module(module)
+        self._check_sources()
+        self._tell_findings(*self._runs.values())
+        for settings in {plan.settings for plan in self._run_plan.plans}:
+            for name in filter(settings.runs, registry.rule_names()):
+                registry.load_rule(name)
+
+    def _job(self, plan: FilePlan, job: Job, python: str) -> Job | None:
+        """None if the cache has its result."""
+        kept = self._kept
+        if run := kept and not self._options.keep_records and kept.checked(plan, python):
             self._runs[str(plan.source.path)] = run
-        return bool(run)
+        elif self._workers and (traced := kept and kept.traced(plan, python)):
+            self._conclude(DryRun(plan, job, python, self._workers, *traced, is_new=False))
+        else:
+            self._pending += 1
+            return dataclasses.replace(job, verbose=self._options.verbose)
+        return None
 
-    def _conclude(self, plan: FilePlan, outcome: Outcome, workers: Workers, python: str) -> None:
-        path, inputs = str(plan.source.path), self._survey.inputs
+    def _conclude(self, dry_run: DryRun) -> None:
+        from jaxlint.engine.file_run import checked, unrecorded
+
+        plan, python, outcome = dry_run.plan, dry_run.python, dry_run.outcome
+        path, sources = str(plan.source.path), self._run_plan.sources
+        sources.consulted.clear()
         try:
-            run = judged(outcome, plan, self._judge, workers, python)
+            run = checked(dry_run, sources)
         except PastLimit as limit:
-            run = FileRun(status.refusal(plan, limit))
+            run = unrecorded(status.refusal(limit), plan, sources)
         except Exception as error:
             reason = f"jaxlint failed to read its trace ({error!r})"
-            run = FileRun(FileResult(plan.source.display_path, "error", reason))
+            run = unrecorded(Stop(reason, kind="internal-error"), plan, sources)
             outcome.record = None
         self._runs[path] = run
-        if outcome.record and self._survey.options.keep_records:
+        if self._options.verbose:
+            job = dry_run.job.launched(outcome.record.launch if outcome.record else None)
+            given = shlex.join(job.arguments) or "none"
+            heading = f"interpreter: {python}\narguments: {given}\n"
+            self._report.transcripts[plan.source.display_path] = heading + outcome.output
+        if outcome.record and self._options.keep_records:
             self._report.records[path] = outcome.record
-            self._report.paths_read.update(name for name, _ in outcome.inputs or ())
-        if not (self._cache and outcome.record and outcome.inputs):
-            self._signatures = None
-            return
-        # Both this process and the worker read the sources, and they must have seen the same.
-        here = (name for name, _ in outcome.inputs if name[0] == "$" or name in inputs.signatures)
-        signatures = {(name, inputs.note(name)) for name in (path, python, *here)}
-        signatures.update(pair for pair in outcome.inputs if pair[0][0] != "$")
-        self._cache.store(_key(plan, python), run, signatures)
-        if self._signatures is not None:
-            self._signatures |= signatures
-
-
-def _key(plan: FilePlan, python: str) -> object:
-    return "file", plan.job, plan.settings, python
+            self._report.paths_read.update(name for name, _ in outcome.dependencies or ())
+        if self._kept:
+            self._kept.keep(dry_run, run, sources.consulted)

@@ -6,7 +6,7 @@ import difflib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
-from jaxlint.record import Frame
+from jaxlint.shared.record import Frame
 from jaxlint.source.syntax import common_ends
 
 # The number of every line that replaces none.

@@ -5,13 +5,14 @@ from __future__ import annotations
 import importlib
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from jaxlint import registry
 from jaxlint.config import Projects
 from jaxlint.edits import Fix, Proposal, Subject
-from jaxlint.engine import Options
+from jaxlint.engine import discovery
+from jaxlint.engine.options import Options
 from jaxlint.findings import Finding
 from jaxlint.source.callables import Resolver
 from jaxlint.source.sources import Sources
@@ -25,7 +26,9 @@ def has_candidate(finding: Finding, options: Options) -> bool:
     if not (has_fixes(finding.rule) and has_trace(finding)):
         return False
     try:
-        return any(isinstance(p, Fix) for p in proposals(finding, Sources(options.contents)))
+        # The project's other files can only make a fix unsafe, so they are not looked for.
+        proposed = proposals(finding, Sources(options.contents), lambda root: ())
+        return any(isinstance(proposal, Fix) for proposal in proposed)
     except Exception:  # `--fix` reports a rule that fails. An editor would do so at each keystroke.
         return False
 
@@ -36,8 +39,9 @@ def has_fixes(rule: str) -> bool:
 
 
 def has_trace(finding: Finding) -> bool:
-    """Whether a re-check has real shapes to go by."""
-    return finding.evidence not in ("source", "inferred")
+    """Whether a re-check has real shapes to go by, if it needs them."""
+    is_traced = finding.evidence not in ("source", "inferred")
+    return is_traced or not registry.load_rule(finding.rule).fixes_need_trace
 
 
 def path_of(finding: Finding) -> Path:
@@ -48,8 +52,13 @@ def root_of(path: Path) -> Path:
     return Projects([Path.cwd()]).settings_for(path.parent).root
 
 
-def proposals(finding: Finding, sources: Sources) -> Iterator[Proposal]:
+def proposals(
+    finding: Finding,
+    sources: Sources,
+    files_at: Callable[[Path], Iterable[Path]] = discovery.files_at,
+) -> Iterator[Proposal]:
     path = path_of(finding)
     module = importlib.import_module(f"{registry.rule_packages()[finding.rule]}.fix")
-    subject = Subject(finding, sources[path], Resolver(sources, root_of(path)))
+    root = root_of(path)
+    subject = Subject(finding, sources[path], Resolver(sources, root), lambda: files_at(root))
     yield from itertools.islice(module.propose(subject), MOST_CANDIDATES)

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import ast
+import functools
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -13,12 +16,14 @@ from jaxlint.findings import Finding
 from jaxlint.fixes import result_types
 from jaxlint.fixes.lines import LineMap, Numbering
 from jaxlint.fixes.version import Version
-from jaxlint.record import Entry, Frame, SideEffect, Stop
-from jaxlint.rule import Context, MiB, format_bytes
+from jaxlint.rule import Context, Hazard, MiB, format_bytes
+from jaxlint.shared.record import Entry, Frame, SideEffect, Stop
+from jaxlint.source.syntax import lines_of
 
 _Place = tuple[str, int]
 # A peak that grows by less than this share, plus a MiB, has not got worse.
 PEAK_TOLERANCE = 0.02
+_JAX_ERRORS = re.compile(r"Exception|(Type|Index|Value|Conversion|Tracer)Error")
 
 
 class Recheck:
@@ -34,6 +39,7 @@ class Recheck:
         checks = (
             self._traces_as_far,
             self._findings_only_fewer,
+            self._nothing_swallowed,
             self._nothing_leaks,
             self._types_kept,
             self._peak_kept,
@@ -45,9 +51,7 @@ class Recheck:
         if fix.saves and self._finding.bytes:
             sizes.append((fix.saves, self._finding.bytes, self._bytes_left()))
         if fix.moves_peak:
-            sizes.append(
-                ("peak, compiled for the CPU", self._before.peak or 0, self._after.peak or 0)
-            )
+            sizes.append(("compiled peak", self._before.peak or 0, self._after.peak or 0))
         parts = [
             f"{what}: {format_bytes(a)} before, {format_bytes(b)} after" for what, a, b in sizes
         ]
@@ -60,7 +64,8 @@ class Recheck:
         # A fix may leave several parts, such as the outer and the inner of two scans.
         parts: defaultdict[Frame, int] = defaultdict(int)
         for graph in self._after.graphs.values():
-            for hazard in rule.check(Context(graph, self._after.sources, limits)):
+            found = rule.check(Context(graph, self._after.sources, limits))
+            for hazard in (each for each in found if isinstance(each, Hazard)):
                 stack = (hazard.at, *(hazard.witness.frames if hazard.witness else ()))
                 if self._place in map(self._new.place, stack):
                     parts[hazard.at] = max(parts[hazard.at], hazard.bytes or 0)
@@ -91,9 +96,31 @@ class Recheck:
         if old.stop is None or old.stop.at is None or stop.at is None:
             return old.stop is not None and old.stop.cause == stop.cause
         was_at, is_at = self._old.place(old.stop.at), self._new.place(stop.at)
-        if was_at == self._place:
-            return is_at != was_at and not self._new.is_changed(is_at)
-        return is_at == was_at and stop.cause.partition(":")[0] == old.stop.cause.partition(":")[0]
+        if is_at == was_at:
+            return stop.cause.partition(":")[0] == old.stop.cause.partition(":")[0]
+        return self._is_the_finding(old.stop) and not self._new.is_changed(is_at)
+
+    def _is_the_finding(self, stop: Stop | None) -> bool:
+        if stop is None or stop.at is None:
+            return False
+        return stop.kind == self._finding.rule and self._old.place(stop.at) == self._place
+
+    def _nothing_swallowed(self) -> Iterator[str]:
+        """An error that the script catches ends no run, but the code after it is then not run."""
+
+        @functools.cache
+        def is_guarded(frame: Frame) -> bool:
+            blocks = self._before.sources[frame.path].nodes(ast.Try, ast.With)
+            return any(frame.line in lines_of(b) for b in blocks if _may_swallow(b))
+
+        frames = (frame for stack in _stacks(self._after) for frame in stack)
+        reached = {(self._new.place(frame), frame.end_column) for frame in frames}
+        for stack in _stacks(self._before):
+            place = self._old.place(stack[0])
+            is_lost = (place, stack[0].end_column) not in reached
+            if is_lost and not self._old.is_changed(place) and any(map(is_guarded, stack)):
+                line = self._before.sources.locate(stack[0]).without_column
+                yield f"the dry run then does not get to {line}"
 
     def _findings_only_fewer(self) -> Iterator[str]:
         allowed: defaultdict[tuple[str, _Place], list[int]] = defaultdict(list)
@@ -115,9 +142,8 @@ class Recheck:
     def _was_out_of_reach(self, place: _Place) -> bool:
         """Whether the finding stopped the run before it got to that line."""
         records = self._before.report.records.values()
-        stops = [e.stop.at for r in records for e in r.entries if e.stop and e.stop.at]
-        reached = {self._old.place(f) for r in records for site in r.sites for f in site.frames}
-        is_stop = self._place in map(self._old.place, stops)
+        reached = {self._old.place(frame) for stack in _stacks(self._before) for frame in stack}
+        is_stop = any(self._is_the_finding(entry.stop) for r in records for entry in r.entries)
         return is_stop and place not in reached and not self._new.is_changed(place)
 
     def _nothing_leaks(self) -> Iterator[str]:
@@ -135,6 +161,7 @@ class Recheck:
             yield from result_types.differences(
                 result_types.Types(graph, self._old, self._fix.changes_dtypes),
                 result_types.Types(self._after.graphs[path], self._new, self._fix.changes_dtypes),
+                self._fix.changes_steps,
             )
 
     def _peak_kept(self) -> Iterator[str]:
@@ -152,6 +179,22 @@ class Recheck:
             return os.path.abspath(location.path), location.line
         line = line_in_text(version.source, location.cell, location.line)
         return str(version.path), numbering.numbers[line]
+
+
+def _stacks(version: Version) -> list[tuple[Frame, ...]]:
+    """The project's frames at each place where JAX was called."""
+    records = version.report.records.values()
+    return [site.frames for record in records for site in record.sites if site.frames]
+
+
+def _may_swallow(block: ast.AST) -> bool:
+    """Whether it goes on after the kind of error that JAX raises."""
+    if isinstance(block, ast.Try):
+        handlers = (h for h in block.handlers if not isinstance(h.body[-1], ast.Raise))
+        caught = [ast.unparse(h.type) if h.type else "Exception" for h in handlers]
+    else:
+        caught = [s for s in map(ast.unparse, getattr(block, "items", ())) if "suppress(" in s]
+    return any(map(_JAX_ERRORS.search, caught))
 
 
 def _gaps(reason: str | None) -> int:

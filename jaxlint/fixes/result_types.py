@@ -10,19 +10,19 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from jaxlint.analyses.certainty import entry_of
 from jaxlint.fixes.lines import ADDED, Numbering
-from jaxlint.graph import Graph, Op, Value, primitives
-from jaxlint.record import Differentiation
+from jaxlint.graph import Graph, Op, Value
+from jaxlint.shared.record import Differentiation
 
 _Types = tuple[str, ...]
-# Which of these an expression needs depends on whether it runs under jit.
-_NOT_COMPARED = primitives.LAYOUT | primitives.CALLS
 
 
 class Types:
     def __init__(self, graph: Graph, numbering: Numbering, shapes_only: bool) -> None:
         self._numbering, self._shapes_only = numbering, shapes_only
         # What each expression computes.
-        self.computed: defaultdict[Hashable, set[_Types]] = defaultdict(set)
+        self.computed: defaultdict[tuple[Hashable, tuple[int, ...], str], set[_Types]] = (
+            defaultdict(set)
+        )
         # What each compiled program returns, by its caller and its name.
         self.returned: defaultdict[tuple[Hashable, str], set[_Types]] = defaultdict(set)
         # The same, without the arrays that may only be passing through.
@@ -30,7 +30,9 @@ class Types:
         # All that is read or made outside jit while a line runs.
         self.eager: defaultdict[Hashable, set[str]] = defaultdict(set)
         for op in graph.ops:
-            if op.frames and not (op.scopes or op.backward or op.primitive in _NOT_COMPARED):
+            # Which calls and layouts an expression needs depends on whether it runs under jit.
+            is_plumbing = op.scopes or op.traits.layout or op.traits.call
+            if op.frames and not (is_plumbing or op.backward):
                 self._note_expression(op)
         for event in graph.events:
             self._note_event(event, entry_of(graph.record, event).label)
@@ -66,18 +68,20 @@ class Types:
         return tuple(str(list(v.type.shape) if self._shapes_only else v.type) for v in values)
 
 
-def differences(before: Types, after: Types) -> Iterator[str]:
+def differences(before: Types, after: Types, changes_steps: bool) -> Iterator[str]:
     for key, made in after.made.items():
         if key in before.returned and key in after.returned:
             yield from _compared(before.returned[key], after.returned[key])
         elif (eager := before.eager.get(key[0])) and (novel := made - eager):
             yield f"a result is then {min(novel)}, which it was not before"
     for expression, types in after.computed.items():
-        yield from _compared(before.computed.get(expression, set()), types)
+        _, columns, _ = expression
+        if columns or not changes_steps:
+            yield from _compared(before.computed.get(expression, set()), types)
 
 
 def _compared(old: set[_Types], new: set[_Types]) -> Iterator[str]:
-    # Loops are cut at different turns, so either run may have seen cases that the other did not.
+    # Loops are cut at different iterations, so either run may see cases that the other does not.
     if old - new and new - old:
         pairs = zip(min(old - new), min(new - old), strict=False)
         changed = next((f"{a} becomes {b}" for a, b in pairs if a != b), "other arrays")

@@ -8,16 +8,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from jaxlint import engine
 from jaxlint.edits import Choices, Fix
+from jaxlint.engine import pipeline
+from jaxlint.engine.dependencies import RunDependencies
+from jaxlint.engine.options import Options
 from jaxlint.files import display_path
 from jaxlint.findings import Anchor, Finding, Report
 from jaxlint.fixes import proposing, writing
 from jaxlint.fixes.trying import Alternative, attempt
 from jaxlint.fixes.version import Version
-from jaxlint.lookups import Lookups
 from jaxlint.runner.workers import Workers
-from jaxlint.source.imports import imported_files
+from jaxlint.source.imports import with_imports
 from jaxlint.source.sources import Sources
 
 # One fix can open the way to another, or let the run get to more findings.
@@ -44,7 +45,7 @@ class Left:
 class Session:
     def __init__(
         self,
-        options: engine.Options,
+        options: Options,
         workers: Workers,
         *,
         write: bool,
@@ -57,7 +58,7 @@ class Session:
         # For each file that was edited, what it held at first and what it holds now.
         self.originals: dict[Path, bytes] = {}
         self.contents: dict[Path, bytes] = {}
-        self._lookups = Lookups()
+        self._dependencies = RunDependencies()
         # The findings as first reported, at the lines that the user knows.
         self._reported: list[Finding] = []
         self._left: dict[_Key, Left] = {}
@@ -67,7 +68,7 @@ class Session:
 
     def run(self, paths: Sequence[str | Path]) -> tuple[Report, Report]:
         """The reports from before the fixes and after them."""
-        first = report = engine.lint(paths, self._options, workers=self._workers)
+        first = report = pipeline.lint(paths, self._options, workers=self._workers)
         self._reported = list(first.findings)
         for _ in range(MOST_PASSES):
             by_file: defaultdict[Path, list[Finding]] = defaultdict(list)
@@ -79,7 +80,7 @@ class Session:
             edited = [self._fix_file(path, found, ran, sources) for path, found in by_file.items()]
             if not any(edited):
                 break
-            report = engine.lint(paths, self._current(), workers=self._workers)
+            report = pipeline.lint(paths, self._current(), workers=self._workers)
         errors = list(self._errors.values())
         first, last = (dataclasses.replace(r, errors=r.errors + errors) for r in (first, report))
         return first, last
@@ -87,7 +88,7 @@ class Session:
     def why_left(self, finding: Finding) -> Left | None:
         return self._left.get(_key(finding))
 
-    def _current(self) -> engine.Options:
+    def _current(self) -> Options:
         if self._write:
             return self._options
         return dataclasses.replace(
@@ -111,10 +112,10 @@ class Session:
             return False
         rules = {rule for rule, _ in wanted}
         version = Version.first(
-            path, original, scripts, rules, self._current(), self._workers, self._lookups
+            path, original, scripts, rules, self._current(), self._workers, self._dependencies
         )
         made = []
-        # Edits move the later findings, so each is known by its code, and its turn among the like.
+        # Edits move the later findings, so each is known by its code, and its place among the like.
         passed_over = Counter[_Key]()
         for first_seen in version.report.findings:
             key = _key(first_seen)
@@ -187,10 +188,6 @@ def _key(finding: Finding) -> _Key:
 
 
 def _imported_by(script: Path, sources: Sources) -> set[Path]:
-    """A file, and the project's files that it imports, directly or not."""
-    root, found = proposing.root_of(script), [script]
-    for path in found:
-        found += [
-            file for file in imported_files(sources, sources[path], root) if file not in found
-        ]
-    return set(found)
+    return {
+        file.path for file in with_imports(sources, [sources[script]], proposing.root_of(script))
+    }

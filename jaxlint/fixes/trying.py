@@ -9,13 +9,13 @@ from pathlib import Path
 
 from jaxlint.edits import Fix
 from jaxlint.edits.edit import CannotEdit
-from jaxlint.engine import Options
+from jaxlint.engine.dependencies import RunDependencies
+from jaxlint.engine.options import Options
 from jaxlint.errors import JaxlintError
 from jaxlint.findings import Finding
 from jaxlint.fixes.proposing import has_candidate, path_of, proposals
 from jaxlint.fixes.recheck import Recheck
 from jaxlint.fixes.version import Version
-from jaxlint.lookups import Lookups
 from jaxlint.runner.workers import Workers
 from jaxlint.source.file import is_notebook
 from jaxlint.source.sources import Sources
@@ -57,7 +57,7 @@ def alternatives(finding: Finding, options: Options, workers: Workers) -> list[A
     content = Sources(options.contents).content(str(path))
     if not (isinstance(content, bytes) and options.execute and has_candidate(finding, options)):
         return []
-    version = Version.first(path, content, (), [finding.rule], options, workers, Lookups())
+    version = Version.first(path, content, (), [finding.rule], options, workers, RunDependencies())
     same = (f for f in version.report.findings if f.location == finding.location)
     current = next((f for f in same if f.rule == finding.rule), None)
     proposed = proposals(current, version.sources) if current else ()

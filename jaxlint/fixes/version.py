@@ -8,14 +8,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from jaxlint import engine, registry
-from jaxlint.analyses.memory.footprints import footprints
-from jaxlint.engine.survey import Survey
+from jaxlint import registry
+from jaxlint.engine import pipeline
+from jaxlint.engine.dependencies import RunDependencies
+from jaxlint.engine.options import Options
+from jaxlint.engine.run_plan import RunPlan
 from jaxlint.findings import Report
 from jaxlint.graph import Graph
-from jaxlint.lookups import Lookups
-from jaxlint.record import Variation
+from jaxlint.memory.footprints import footprints
 from jaxlint.runner.workers import Workers
+from jaxlint.shared.record import Variation
 from jaxlint.source.file import SourceFile
 from jaxlint.source.sources import Sources
 
@@ -23,9 +25,9 @@ from jaxlint.source.sources import Sources
 @dataclass(frozen=True)
 class Version:
     path: Path
-    # The files that are linted to judge it.
+    # The files that are linted to re-check it.
     scope: frozenset[Path]
-    options: engine.Options
+    options: Options
     workers: Workers
 
     @classmethod
@@ -35,29 +37,36 @@ class Version:
         content: bytes,
         scripts: Iterable[Path],
         rules: Collection[str],
-        options: engine.Options,
+        options: Options,
         workers: Workers,
-        lookups: Lookups,
+        dependencies: RunDependencies,
     ) -> Version:
         """`rules` are those to be fixed. A fix answers to the default rules too.
 
-        `lookups` remembers the interpreter, which can take as long to find as a run does.
+        `dependencies` remembers the interpreter, which can take as long to find as a run does.
         """
         known = map(registry.load_rule, registry.rule_names())
         usual = (r.name for r in known if r.on_by_default and set(r.supersedes).isdisjoint(rules))
         named = [path, *scripts]
-        survey = Survey(named, options)
-        settings = survey.settings_for(path.parent)
-        options = engine.Options(
+        run_plan = RunPlan(named, options)
+        settings = run_plan.settings_for(path.parent)
+        execute = any(registry.load_rule(rule).fixes_need_trace for rule in rules)
+        python = settings.python
+        options = Options(
             select=sorted({*rules, *usual}),
-            python=lookups.python(settings.python, settings.root),
+            python=dependencies.python(python, settings.root) if execute else options.python,
+            scripts=options.scripts,
+            devices=options.devices,
+            accelerator=options.accelerator,
+            execute=execute,
             allow_unconfined=options.allow_unconfined,
             use_baseline=False,
+            use_cache=options.use_cache,
             contents={**options.contents, path: content},
             keep_records=True,
         )
         # The engine finds a library's callers, but reports nothing in them unless they are named.
-        callers = (plan.source.path for plan in survey.entry_points)
+        callers = (plan.source.path for plan in run_plan.entry_points)
         return cls(path, frozenset([*named, *callers]), options, workers)
 
     def with_content(self, content: bytes) -> Version:
@@ -80,7 +89,7 @@ class Version:
 
     @cached_property
     def report(self) -> Report:
-        return engine.lint(sorted(self.scope), self.options, workers=self.workers)
+        return pipeline.lint(sorted(self.scope), self.options, workers=self.workers)
 
     @cached_property
     def graphs(self) -> dict[str, Graph]:
@@ -90,7 +99,7 @@ class Version:
     def peak(self) -> int | None:
         """The most that any run needs, as compiled. None if some program could not be measured."""
         records = []
-        runs = Survey(sorted(self.scope), self.options).runs_by_interpreter()
+        runs = RunPlan(sorted(self.scope), self.options).runs_by_interpreter()
         for python, plans in runs.items():
             jobs = [plan.job.varied(Variation(measure=True)) for plan in plans if plan.job]
             records += [outcome.record for outcome in self.workers.run_all(python, jobs)]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import enum
 from collections.abc import Iterable, Sequence
 
-from jaxlint.graph import primitives
-from jaxlint.graph.nodes import Op, Scope, Value
-from jaxlint.record import Body, Equation, Record
+from jaxlint.graph.nodes import Op, Program, Scope, Value
+from jaxlint.shared.record import Body, CutLists, Equation, Record
 
 Node = Op | Value
 
@@ -31,12 +30,18 @@ class Builder:
         self.effects: list[Op] = []
         self.edges: list[tuple[Node, Node, Link]] = []
         self.variables = self._values(record.events)
-        expanded: set[tuple[int, ...]] = set()
+        for cut in record.observed(CutLists):
+            for variable in cut.repeated:
+                self.variables[variable].stands_for_many = True
+        programs: dict[tuple[int, ...], Program] = {}
         for event in record.events.equations:
             # A program that runs again has nothing new inside, unless as part of a gradient.
-            expand = bool(event.calls) or event.bodies not in expanded
-            expanded.add(event.bodies)
-            self.events.append(self._add(event, self.variables, None, expand))
+            expand = bool(event.calls) or event.bodies not in programs
+            if event.bodies and event.bodies not in programs:
+                programs[event.bodies] = Program(record, event.bodies, self.variables)
+            op = self._add(event, self.variables, None, expand)
+            op.program = programs.get(event.bodies)
+            self.events.append(op)
 
     def _values(self, body: Body) -> list[Value]:
         values = [Value(self.record.types[index]) for index in body.types]
@@ -59,8 +64,8 @@ class Builder:
             parent=parent,
             order=len(self.ops),
             event=len(self.events),
+            site=site,
             frames=site.frames,
-            has_own_frame=bool(site.frames),
             libraries=site.libraries,
             calls=calls,
             transposes=equation.transposes,
@@ -73,7 +78,7 @@ class Builder:
         for value in op.outputs:
             value.producer = op
         bodies = [self.record.bodies[index] for index in equation.bodies]
-        if expand and _is_understood(equation, bodies):
+        if expand and _is_understood(op, bodies):
             op.scopes = [self._scope(body, op) for body in bodies]
             self._connect(op)
         else:
@@ -95,32 +100,27 @@ class Builder:
 
     def _connect(self, op: Op) -> None:
         last = op.scopes[-1]
-        if op.primitive == "scan":
-            constants, carry = op.params["constants"], op.params["carry"]
-            self._enter_loop(op, op.inputs, last.inputs, constants)
-            self._pair(last.outputs[:carry], last.inputs[constants:], Link.LOOP)
-            self._pair(last.outputs, op.outputs, Link.LOOP)
-        elif op.primitive == "while":
-            test, split = op.scopes[0], op.params["test_constants"]
-            carry = last.inputs[op.params["constants"] :]
-            self._pair(op.inputs[:split], test.inputs, Link.SAME)
-            self._pair(carry, test.inputs[split:], Link.LOOP)
-            self._enter_loop(op, op.inputs[split:], last.inputs, op.params["constants"])
-            self._pair(last.outputs, carry, Link.LOOP)
-            self._pair(carry, op.outputs, Link.LOOP)
-            self._pair(test.outputs * len(op.outputs), op.outputs, Link.CONTROL)
+        if op.traits.loop:
+            constants, carry, sequences = op.loop_parts(op.inputs)
+            stepped = last.inputs[len(constants) :]
+            self._pair(constants, last.inputs, Link.SAME)
+            self._pair(carry + sequences, stepped, Link.LOOP)
+            self.edges += [(value, op, Link.DATA) for value in carry + sequences]
+            self._pair(last.outputs[: len(carry)], stepped, Link.LOOP)
+            self._pair(last.outputs if op.primitive == "scan" else stepped, op.outputs, Link.LOOP)
+            if op.primitive == "while":
+                test, split = op.scopes[0], op.params["test_constants"]
+                self._pair(op.inputs[:split], test.inputs, Link.SAME)
+                self._pair(stepped, test.inputs[split:], Link.LOOP)
+                self._pair(test.outputs * len(op.outputs), op.outputs, Link.CONTROL)
         else:
             is_branch = op.primitive == "cond"
+            operands = op.inputs[1:] if is_branch else op.inputs
             for scope in op.scopes:
-                self._pair(op.inputs[is_branch:], scope.inputs, Link.SAME)
+                self._pair(operands, scope.inputs, Link.SAME)
                 self._pair(scope.outputs, op.outputs, Link.SAME)
             if is_branch:
                 self._pair(op.inputs[:1] * len(op.outputs), op.outputs, Link.CONTROL)
-
-    def _enter_loop(self, op: Op, outer: list[Value], inner: list[Value], constants: int) -> None:
-        self._pair(outer[:constants], inner, Link.SAME)
-        self._pair(outer[constants:], inner[constants:], Link.LOOP)
-        self.edges += [(value, op, Link.DATA) for value in outer[constants:]]
 
     def _pair(self, sources: Iterable[Value], targets: Iterable[Value], link: Link) -> None:
         self.edges += [(a, b, link) for a, b in zip(sources, targets, strict=False)]
@@ -135,11 +135,11 @@ def _inherit(op: Op, parent: Op) -> None:
     op.calls = parent.calls + tuple([call for call in op.calls if call not in parent.calls])
     op.transposes += parent.transposes
     op.recomputed |= parent.recomputed
-    op.eager = parent.eager and parent.primitive in primitives.INTERPRETED
+    op.eager = parent.eager and parent.traits.interpreted
 
 
-def _is_understood(equation: Equation, bodies: Sequence[Body]) -> bool:
-    if equation.primitive not in primitives.CALLS:
-        return equation.primitive in primitives.LOOPS or equation.primitive == "cond"
-    arity = (len(equation.inputs), len(equation.outputs))
+def _is_understood(op: Op, bodies: Sequence[Body]) -> bool:
+    if not op.traits.call:
+        return op.traits.control_flow
+    arity = (len(op.inputs), len(op.outputs))
     return [(len(body.inputs), len(body.outputs)) for body in bodies] == [arity]

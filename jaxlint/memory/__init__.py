@@ -1,1 +1,1 @@
-"""`jaxlint memory`: measure files, and show where their memory goes."""
+"""How much memory each part of a run needs, what fills it, and what a checkpoint would save."""

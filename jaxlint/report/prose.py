@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from jaxlint.findings import Finding
+from jaxlint.registry import UNCHECKED
 
 
 def notes(finding: Finding) -> dict[str, str]:
     """What follows the message, by title."""
+    has_shapes = finding.evidence != "source" and finding.rule != UNCHECKED
     shapes = ", ".join(filter(None, [finding.evidence, finding.origin]))
     found = {
-        "shapes": shapes if finding.evidence != "source" else None,
+        "shapes": shapes if has_shapes else None,
         "note": finding.note,
         "help": finding.help,
     }

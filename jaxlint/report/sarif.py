@@ -12,8 +12,8 @@ from urllib.parse import quote
 
 from jaxlint import __version__, registry
 from jaxlint.findings import Finding, Location, Report
-from jaxlint.inputs import digest
 from jaxlint.report import checkout, prose, summary
+from jaxlint.shared.dependencies import digest
 
 SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from jaxlint.findings import FileResult, Report
-from jaxlint.phrases import counted, first_and_more
 from jaxlint.report.terminal import Line
+from jaxlint.shared.phrases import counted, first_and_more
 
 MOST_PATHS_PER_REASON = 3
 HEADINGS = {"partial": "partly traced", "source-only": "not traced", "error": "failed"}
@@ -18,6 +18,9 @@ def render(report: Report) -> Iterator[Line]:
     for result in report.files:
         if result.status in HEADINGS:
             by_reason[HEADINGS[result.status], result.reason].append(result)
+    for result in report.files:
+        if result.launch:
+            yield [("ran: ", "green"), (result.path, "bold"), (f" {result.launch}", "")]
     for (heading, reason), results in by_reason.items():
         shown = first_and_more([result.path for result in results], MOST_PATHS_PER_REASON)
         yield [(f"{heading}: ", "yellow"), (shown, "bold"), (f": {reason}", "")]

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -53,23 +51,48 @@ def width(text: str) -> int:
     return cell_len(text)
 
 
-@contextlib.contextmanager
-def progress_display() -> Iterator[Callable[[int, int], None] | None]:
-    if not sys.stderr.isatty():
-        yield None
-        return
-    with contextlib.ExitStack() as stack:
+class ProgressDisplay:
+    """On a terminal, a bar with lines above it. They go at the end, unless that is abrupt."""
 
-        @functools.cache  # A run that the cache answers shows none, and is spared the import.
-        def display() -> Progress:
-            from rich.console import Console
-            from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+    def __init__(self, label: str = "Tracing") -> None:
+        self._label, self.is_shown = label, sys.stderr.isatty()
+        self._lines: list[Line] = []
+        self._bar: Progress | None = None
 
-            columns = ("Tracing", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-            shown = Progress(*columns, console=Console(stderr=True), transient=True)
-            shown.add_task("", total=None)
-            return stack.enter_context(shown)
+    def __enter__(self) -> ProgressDisplay:
+        return self
 
-        yield lambda done, total: display().update(
-            display().task_ids[0], completed=done, total=total
-        )
+    def __exit__(self, error: object, *_details: object) -> None:
+        if self._bar:
+            self._bar.stop()
+        if error:
+            write(self._lines, sys.stderr)
+
+    def __call__(self, done: int, total: int) -> None:
+        if self.is_shown:
+            # A run that the cache answers shows no bar, and is spared the import.
+            self._bar = self._bar or self._start()
+            self._bar.update(self._bar.task_ids[0], completed=done, total=total)
+
+    def show(self, lines: Iterable[Line]) -> None:
+        self._lines = list(lines)
+
+    def _start(self) -> Progress:
+        from rich.console import Console, RenderableType
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+        from rich.text import Text
+
+        console, display = Console(stderr=True), self
+
+        class Bar(Progress):
+            def get_renderables(self) -> Iterator[RenderableType]:
+                for line in display._lines[: max(console.height - 2, 1)]:
+                    parts = [(printable(text), style) for text, style in line]
+                    yield Text.assemble(*parts, no_wrap=True, overflow="ellipsis")
+                yield from super().get_renderables()
+
+        columns = (self._label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+        bar = Bar(*columns, console=console, transient=True)
+        bar.add_task("", total=None)
+        bar.start()
+        return bar

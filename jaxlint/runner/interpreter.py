@@ -38,6 +38,24 @@ def likely_interpreter(requested: str | None, folder: Path) -> str | None:
     return next(filter(None, _environments(folder)), on_path if is_ours else None)
 
 
+def interpreter_by_looking(requested: str | None, root: Path) -> str:
+    """The likeliest choice, for when no interpreter may be started."""
+    if requested:
+        return os.path.abspath(_python_in(Path(requested)) or shutil.which(requested) or requested)
+    found = (*_environments(root, may_ask=False), *_pythons_on_path())
+    with_jax = (p for p in found if p and _shows_jax(Path(p).parent.parent))
+    return next(with_jax, sys.executable)
+
+
+def is_only_jaxlints(python: str, requested: str | None, root: Path) -> bool:
+    """Whether it is jaxlint's own interpreter, and nothing says that the project uses it too."""
+    folder = os.path.dirname(python)
+    if requested or folder != os.path.dirname(sys.executable):
+        return False
+    in_use = (*_environments(root, may_ask=False), next(_pythons_on_path(), None))
+    return folder not in map(os.path.dirname, filter(None, in_use))
+
+
 def is_last_resort(requested: str | None, root: Path) -> bool:
     """Whether nothing points to an environment of the project's."""
     if requested or any(_environments(root)):
@@ -47,24 +65,56 @@ def is_last_resort(requested: str | None, root: Path) -> bool:
     return _is_pre_commits(home) or not (home / "pyvenv.cfg").exists()
 
 
-def _environments(root: Path) -> Iterator[str | None]:
+def _environments(root: Path, may_ask: bool = True) -> Iterator[str | None]:
     active = os.environ.get("VIRTUAL_ENV")
     if active and not _is_pre_commits(Path(active)):
         yield _python_in(Path(active))
+    folders = list(_up_to_repository(root))
+    for name in filter(None, (os.environ.get("UV_PROJECT_ENVIRONMENT"), ".venv")):
+        yield from (_python_in(folder / name) for folder in folders)
+    conda = os.environ.get("CONDA_PREFIX")
+    # conda's base is active in every shell, so it says nothing about this project.
+    chosen = [Path(conda)] if conda and _is_named_conda(Path(conda)) else []
+    for environment in (*chosen, *_in_project(folders), *([Path(conda)] if conda else [])):
+        python = _python_in(environment)
+        # Looking is far quicker than asking, which also finds a JAX that is installed elsewhere.
+        if python and (_shows_jax(environment) or (may_ask and _ask(python, root)[1])):
+            yield python
+    yield from map(_python_in, chosen)
+
+
+def _up_to_repository(root: Path) -> Iterator[Path]:
     for folder in (root, *root.parents):
-        yield _python_in(folder / ".venv")
+        yield folder
         if (folder / ".git").exists() or not any((up / ".git").exists() for up in folder.parents):
             break
-    if conda := os.environ.get("CONDA_PREFIX"):
-        yield _python_in(Path(conda))
+
+
+def _in_project(folders: list[Path]) -> Iterator[Path]:
+    for folder in folders:
+        yield folder / "venv"
+        pixi = (folder / ".pixi" / "envs").glob("*")
+        yield from sorted(pixi, key=lambda path: (path.name != "default", path.name))
+
+
+def _is_named_conda(prefix: Path) -> bool:
+    return prefix.parent.name == "envs" or os.environ.get("CONDA_DEFAULT_ENV", "base") != "base"
+
+
+def _shows_jax(environment: Path) -> bool:
+    return any(environment.glob("lib/python*/*-packages/jax"))
 
 
 def _on_path(root: Path) -> Iterator[str]:
+    return filter(None, (_if_it_has_jax(python, root) for python in _pythons_on_path()))
+
+
+def _pythons_on_path() -> Iterator[str]:
     for entry in dict.fromkeys(os.get_exec_path()):
         if entry and not _is_pre_commits(Path(entry).parent):
             python = shutil.which("python", path=entry) or shutil.which("python3", path=entry)
-            if python and (usable := _if_it_has_jax(os.path.abspath(python), root)):
-                yield usable
+            if python:
+                yield os.path.abspath(python)
 
 
 def _python_in(environment: Path) -> str | None:

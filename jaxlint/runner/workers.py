@@ -7,14 +7,17 @@ import os
 import threading
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from jaxlint import record
-from jaxlint.runner.server import Server, ServerLost
+from jaxlint.runner.connection import ConnectionLost, WorkerConnection
+from jaxlint.shared import record
+
+if TYPE_CHECKING:
+    from jaxlint.runner.attempts import Attempts
 
 MOST_WORKERS = 8
 # Each holds a JAX in memory.
-MOST_IDLE_SERVERS = 3
-MOST_FLIPPED_BRANCHES = 4
+MOST_IDLE_CONNECTIONS = 3
 # Enough to keep the workers busy, and too few to fill a pipe.
 JOBS_AHEAD = 16
 
@@ -29,12 +32,12 @@ class Workers:
     """One thread uses it, and another may cancel. A run may begin while another is under way."""
 
     def __init__(self) -> None:
-        self.width = min(MOST_WORKERS, _processor_count())
+        self.width = min(MOST_WORKERS, processor_count())
         # By interpreter, why the dry run does not work in it.
         self.self_test_failures: dict[str, str] = {}
         # While this is set, runs raise `Cancelled`.
         self.cancelled = threading.Event()
-        self._servers: dict[tuple[str, _Environment], Server] = {}
+        self._connections: dict[tuple[str, _Environment], WorkerConnection] = {}
 
     def __enter__(self) -> Workers:
         return self
@@ -43,36 +46,36 @@ class Workers:
         self.close()
 
     def close(self) -> None:
-        while self._servers:
-            self._servers.popitem()[1].close()
+        while self._connections:
+            self._connections.popitem()[1].close()
 
     def cancel(self) -> None:
         self.cancelled.set()
-        for server in list(self._servers.values()):
-            server.abandon(server.unfinished)
+        for connection in list(self._connections.values()):
+            connection.abandon(connection.unfinished)
 
-    def start(self, python: str, environment: _Environment = frozenset()) -> Server:
+    def start(self, python: str, environment: _Environment = frozenset()) -> WorkerConnection:
         """Returns at once, and JAX is imported meanwhile."""
-        server = self._servers.pop((python, environment), None)
-        if server is not None and not server.is_usable():
-            server.close()
-            server = None
-        idle = [key for key, other in self._servers.items() if not other.users]
-        for key in idle[: 1 - MOST_IDLE_SERVERS]:
-            self._servers.pop(key).close()
+        connection = self._connections.pop((python, environment), None)
+        if connection is not None and not connection.is_usable():
+            connection.close()
+            connection = None
+        idle = [key for key, other in self._connections.items() if not other.users]
+        for key in idle[: 1 - MOST_IDLE_CONNECTIONS]:
+            self._connections.pop(key).close()
         dry = python not in self.self_test_failures
-        server = server or Server(python, dict(environment), self.width, dry)
-        self._servers[python, environment] = server
-        return server
+        connection = connection or WorkerConnection(python, dict(environment), self.width, dry)
+        self._connections[python, environment] = connection
+        return connection
 
-    def ready(self, python: str, environment: _Environment = frozenset()) -> Server:
-        server = self.start(python, environment)
-        if failure := server.wait_until_ready():
+    def ready(self, python: str, environment: _Environment = frozenset()) -> WorkerConnection:
+        connection = self.start(python, environment)
+        if failure := connection.wait_until_ready():
             self.self_test_failures[python] = failure
             # Its JAX is half patched, so start another.
-            self._servers.pop((python, environment)).close()
+            self._connections.pop((python, environment)).close()
             return self.ready(python, environment)
-        return server
+        return connection
 
     def run(
         self, python: str, jobs: Sequence[record.Job]
@@ -83,7 +86,7 @@ class Workers:
         """
         if jobs:
             environment = frozenset(jobs[0].environment.items())
-            if (python, environment) not in self._servers:
+            if (python, environment) not in self._connections:
                 self.start(python, environment)
         return _Batch(self, python, jobs).run()
 
@@ -93,9 +96,15 @@ class Workers:
         return [outcomes[position] for position in range(len(jobs))]
 
     def rerun(
-        self, python: str, job: record.Job, variations: Sequence[record.Variation]
+        self,
+        python: str,
+        job: record.Job,
+        like: record.Record,
+        variations: Sequence[record.Variation],
     ) -> list[record.Record | None]:
-        jobs = list(map(job.varied, variations))
+        """Run a job under each variation, the way that gave a record."""
+        same = dataclasses.replace(job.launched(like.launch), choices=like.choices, explores=False)
+        jobs = list(map(same.varied, variations))
         return [outcome.record for outcome in self.run_all(python, jobs)]
 
 
@@ -103,35 +112,38 @@ class _Batch:
     def __init__(self, workers: Workers, python: str, jobs: Sequence[record.Job]) -> None:
         self._workers, self._python, self._jobs = workers, python, list(jobs)
         self._queues: defaultdict[_Environment, deque[int]] = defaultdict(deque)
-        self._first_attempts: dict[int, record.Outcome] = {}
-        # Those that need no framework go first, and run while the server imports one.
-        for position in sorted(range(len(jobs)), key=lambda position: jobs[position].preload):
+        self._attempts: dict[int, Attempts] = {}
+        # Those that need no framework go first, and run while the fork server imports one.
+        order = sorted(range(len(jobs)), key=lambda position: jobs[position].preload)
+        if len(jobs) > JOBS_AHEAD:  # Scripts take longest, and one must not be left to the end.
+            order.sort(key=lambda position: not jobs[position].as_script)
+        for position in order:
             self._queues[frozenset(jobs[position].environment.items())].append(position)
 
     def run(self) -> Generator[tuple[int, record.Outcome], None, None]:
         while waiting := [environment for environment, queue in self._queues.items() if queue]:
-            server = self._workers.ready(self._python, waiting[0])
+            connection = self._workers.ready(self._python, waiting[0])
             running: dict[int, int] = {}
-            server.users += 1
+            connection.users += 1
             try:
-                yield from self._run_on(server, waiting[0], running)
+                yield from self._run_on(connection, waiting[0], running)
             finally:
-                server.users -= 1
-                server.abandon(running)
+                connection.users -= 1
+                connection.abandon(running)
 
     def _run_on(
-        self, server: Server, environment: _Environment, running: dict[int, int]
+        self, connection: WorkerConnection, environment: _Environment, running: dict[int, int]
     ) -> Iterator[tuple[int, record.Outcome]]:
         queue, width = self._queues[environment], self._workers.width
         while queue or running:
             while queue and len(running) < width + JOBS_AHEAD:
                 position = queue.popleft()
-                running[server.submit(self._jobs[position])] = position
+                running[connection.submit(self._jobs[position])] = position
             try:
                 self._stop_if_cancelled()
-                number, outcome = server.next_outcome(running)
+                number, outcome = connection.next_outcome(running)
                 self._stop_if_cancelled()
-            except ServerLost as error:
+            except ConnectionLost as error:
                 lost = list(running.values())
                 queue.extend(lost[width:])
                 for position in lost[:width]:
@@ -149,7 +161,6 @@ class _Batch:
         self, position: int, outcome: record.Outcome, environment: _Environment
     ) -> record.Outcome | None:
         """The outcome to report, or None if the job has been queued again."""
-        job = self._jobs[position]
         if outcome.needs_environment:
             wanted = frozenset((dict(environment) | outcome.needs_environment).items())
             if {name for name, _ in wanted} == {name for name, _ in environment}:
@@ -157,30 +168,20 @@ class _Batch:
                 return record.Outcome(failure=f"it sets {names} to a different value on each run")
             self._queues[wanted].append(position)
             return None
-        if outcome.suspect_branch and len(job.flipped) < MOST_FLIPPED_BRANCHES:
-            self._first_attempts.setdefault(position, outcome)
-            flipped = (*job.flipped, outcome.suspect_branch)
-            self._jobs[position] = dataclasses.replace(job, flipped=flipped)
-            self._queues[environment].append(position)
-            return None
-        first = self._first_attempts.pop(position, outcome)
-        best = max(first, outcome, key=_progress)
-        both = (
-            None
-            if first.inputs is None or outcome.inputs is None
-            else first.inputs + outcome.inputs
-        )
-        return dataclasses.replace(best, inputs=both and tuple(dict.fromkeys(both)))
+        from jaxlint.runner.attempts import Attempts  # After the worker has been started.
+
+        attempts = self._attempts.setdefault(position, Attempts(self._jobs[position]))
+        final = attempts.add(outcome)
+        if final is None:
+            self._jobs[position] = attempts.job
+            # It may need yet more runs, one after another, so it must not be left to the end.
+            self._queues[environment].appendleft(position)
+        else:
+            del self._attempts[position]
+        return final
 
 
-def _progress(outcome: record.Outcome) -> tuple[int, int]:
-    if outcome.record is None:
-        return (-1, 0)
-    finished = sum(entry.stop is None for entry in outcome.record.entries)
-    return finished, len(outcome.record.events.equations)
-
-
-def _processor_count() -> int:
+def processor_count() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 
 from jaxlint.findings import Anchor
-from jaxlint.record import Frame
+from jaxlint.shared.record import Frame
 from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile
 

@@ -6,14 +6,14 @@ Anything that the source leaves open resolves to None.
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from jaxlint import libraries
-from jaxlint.source import flow
-from jaxlint.source.file import Function, SourceFile, last_name
-from jaxlint.source.imports import find_module
+from jaxlint.shared import libraries
+from jaxlint.source import flow, scopes, syntax
+from jaxlint.source.file import Function, SourceFile, is_on_self, last_name
+from jaxlint.source.imports import find_module, split_member
 from jaxlint.source.sources import Sources
 
 DEEPEST = 24
@@ -55,7 +55,7 @@ class Callee:
 
 class Resolver:
     def __init__(self, sources: Sources, root: Path) -> None:
-        self._sources, self._root = sources, root
+        self.sources, self.root = sources, root
         self._imports: dict[tuple[Path, str], Expression | None] = {}
 
     def resolve(self, expression: Expression, depth: int = DEEPEST) -> Callee | None:
@@ -84,17 +84,14 @@ class Resolver:
                 names.update(filter(None, map(last_name, assignment.targets)))
         likely = source.calls_of(*sorted(names))
         # `partial(jax.jit, ...)(f)` and `jax.jit(static_argnums=0)(f)`.
-        for inner in (*likely, *source.calls_of("partial")):
-            if isinstance(outer := source.parents[inner], ast.Call) and outer.func is inner:
-                likely.append(outer)
+        likely += filter(None, map(source.call_of, (*likely, *source.calls_of("partial"))))
         return [call for call in likely if self.kind_of(Expression(source, call.func)) in kinds]
 
     def kind_of(self, transformation: Expression) -> str:
         """For `jax.jit`, `jax.jit(static_argnums=0)` and `partial(jax.jit, ...)` alike."""
         source, node = transformation.source, transformation.node
         if isinstance(node, ast.Call):
-            is_partial = source.qualified_name(node.func) == "functools.partial"
-            node = node.args[0] if is_partial and node.args else node.func
+            node = source.applied_by(node)
         if isinstance(node, ast.Name) and node.id not in source.aliases:
             value = self.value_of(transformation, node)  # Such as `remat = jax.checkpoint`.
             node = value.node if value and isinstance(value.node, ast.Attribute) else node
@@ -104,17 +101,25 @@ class Resolver:
     def value_of(self, expression: Expression, name: ast.Name) -> Expression | None:
         """The one expression or definition that a name stands for."""
         source = expression.source
-        bound_in = flow.binding_scope(source, name)
-        for scope in source.enclosing(name):
-            if isinstance(scope, flow.SCOPES):
-                if scope is bound_in:
-                    if values := flow.assigned_values(source, name):
-                        return expression.at(values[0]) if len(values) == 1 else None
-                    if name.id in flow.parameter_names(scope):
-                        return expression.arguments.get((scope, name.id))
-                if definitions := flow.definitions(scope, name.id):
-                    return expression.at(definitions[0]) if len(definitions) == 1 else None
-        return self._imported(source, source.aliases.get(name.id))
+        scope = scopes.scope_of(source, name)
+        if scope is None:
+            return None
+        found: Sequence[ast.AST] = flow.assigned_values(source, name)
+        if not found and name.id in flow.parameter_names(scope):
+            return expression.arguments.get((scope, name.id))
+        if found := found or flow.definitions(scope, name.id):
+            return expression.at(found[0]) if len(found) == 1 else None
+        for alias in reversed(scopes.bindings(scope)[name.id]):
+            if isinstance(alias, ast.alias):
+                return self._imported(source, syntax.imported(source.parents[alias], alias).meaning)
+        return None
+
+    def module(self, importer: SourceFile, name: str) -> SourceFile | None:
+        """The project's file for a dotted name."""
+        if not name or libraries.is_of_jax(name):
+            return None
+        path = find_module(self.sources, importer, name, self.root)
+        return self.sources[path] if path else None
 
     def enter(self, callee: Callee, call: Expression | None) -> Expression | None:
         """The callee's function, knowing what `call` passes to it."""
@@ -142,8 +147,9 @@ class Resolver:
 
     def _result(self, expression: Expression, call: ast.Call, depth: int) -> Callee | None:
         kind = self.kind_of(expression.at(call.func))
-        if isinstance(call.func, ast.Call) and len(call.func.args) > (
-            expression.source.qualified_name(call.func.func) == "functools.partial"
+        maker = call.func
+        if isinstance(maker, ast.Call) and (
+            maker.args[1:] if expression.source.is_partial(maker) else maker.args
         ):
             return None  # `jit(f)(x)` is a result, though `jit(static_argnums=0)(f)` is a function.
         if kind in libraries.TRANSFORMATIONS and call.args:
@@ -157,46 +163,43 @@ class Resolver:
             return Callee(callee.definition, is_instance=True)
         factory = self.enter(callee, expression)
         returned = flow.returns_of(factory.node) if factory else []
-        return (
-            self.resolve(factory.at(returned[0]), depth) if factory and len(returned) == 1 else None
-        )
+        is_sole = len(returned) == 1
+        return self.resolve(factory.at(returned[0]), depth) if factory and is_sole else None
 
     def _attribute(self, expression: Expression, node: ast.Attribute, depth: int) -> Callee | None:
-        source = expression.source
-        member = self._imported(source, source.qualified_name(node))
-        if member is None and getattr(node.value, "id", None) == "self":
-            cls = next((c for c in source.enclosing(node) if isinstance(c, ast.ClassDef)), None)
+        source, dotted = expression.source, expression.source.qualified_name(node)
+        if libraries.is_of_jax(dotted):
+            return None
+        member = self._imported(source, dotted)
+        if member is None and is_on_self(node):
+            cls = scopes.class_around(source, node)
             member = self._member(expression.at(cls), node.attr) if cls else None
         elif member is None:
             owner = self.resolve(expression.at(node.value), depth)
-            member = (
-                self._member(owner.definition, node.attr) if owner and owner.definition else None
-            )
+            if owner and owner.definition:
+                member = self._member(owner.definition, node.attr)
         return self.resolve(member, depth) if member else None
 
     def _member(self, owner: Expression, name: str) -> Expression | None:
-        found: list[ast.AST] = list(flow.attribute_values(owner.node, name))
-        if not found and isinstance(owner.node, ast.ClassDef | ast.Module):
-            found = list(flow.definitions(owner.node, name))
+        if not isinstance(owner.node, ast.ClassDef | ast.Module):
+            return None
+        found = flow.attribute_values(owner.node, name) or flow.definitions(owner.node, name)
         return Expression(owner.source, found[0]) if len(found) == 1 else None
 
     def _imported(
         self, source: SourceFile, dotted: str | None, depth: int = 4
     ) -> Expression | None:
-        if not dotted or depth == 0 or dotted.partition(".")[0] in libraries.JAX_PACKAGES:
+        if not dotted or depth == 0:
             return None
         if (source.path, dotted) not in self._imports:
             self._imports[source.path, dotted] = self._look_up(source, dotted, depth)
         return self._imports[source.path, dotted]
 
     def _look_up(self, source: SourceFile, dotted: str, depth: int) -> Expression | None:
-        if path := find_module(self._sources, source, dotted, self._root):
-            return Expression(self._sources[path], self._sources[path].tree)
-        module, dot, name = dotted.rpartition(".")
-        module = module if module.strip(".") else module + dot  # `..name` is in `..`.
-        path = find_module(self._sources, source, module, self._root) if module else None
-        if path is None:
+        if module := self.module(source, dotted):
+            return Expression(module, module.tree)
+        package, name = split_member(dotted)
+        if (owner := self.module(source, package)) is None:
             return None
-        owner = self._sources[path]
         member = self._member(Expression(owner, owner.tree), name)
         return member or self._imported(owner, owner.aliases.get(name), depth - 1)

@@ -11,8 +11,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from jaxlint.errors import unknown
-from jaxlint.names import canonical_name
-from jaxlint.record import Frame
+from jaxlint.shared.names import canonical_name
+from jaxlint.shared.record import Frame
 from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile
 

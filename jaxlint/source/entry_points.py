@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator
 
-from jaxlint import libraries
-from jaxlint.source import syntax
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.shared import libraries
+from jaxlint.source import flow, syntax
+from jaxlint.source.file import SourceFile
 
 
 def has_main_guard(source: SourceFile) -> bool:
@@ -23,7 +22,7 @@ def is_script(source: SourceFile) -> bool:
     in_package = any(isinstance(s, ast.ImportFrom) and s.level for s in source.imports)
     if in_package or source.path.name == "__init__.py":
         return False
-    return any(isinstance(node, ast.Call) for node in _run_on_import(source.tree))
+    return any(isinstance(node, ast.Call) for node in syntax.nodes_run_by(source.tree))
 
 
 def functions_defined(source: SourceFile) -> list[ast.FunctionDef | ast.ClassDef]:
@@ -37,20 +36,18 @@ def only_defines(source: SourceFile) -> bool:
     return not any(
         isinstance(s, ast.For | ast.While | ast.With)
         or (isinstance(s, ast.Expr) and isinstance(s.value, ast.Call))
-        for s in _run_on_import(source.tree)
+        for s in syntax.nodes_run_by(source.tree)
     )
 
 
 def computing_definitions(source: SourceFile) -> list[tuple[str, int, int, bool]]:
     """Top-level functions and classes that use JAX: name, lines, and whether the file uses it."""
-    used = {node.id for node in source.nodes(ast.Name)}
     found = []
     for node in functions_defined(source):
         names = (source.aliases.get(n.id, "") for n in source.nodes_in(node, ast.Name))
-        packages = {name.partition(".")[0] for name in names}
-        takes_arguments = isinstance(node, ast.ClassDef) or _required(node.args)
-        if packages & libraries.JAX_PACKAGES and takes_arguments and node.name != "main":
-            found.append((node.name, node.lineno, node.end_lineno or 0, node.name in used))
+        takes_arguments = isinstance(node, ast.ClassDef) or _required(node)
+        if any(map(libraries.is_of_jax, names)) and takes_arguments and node.name != "main":
+            found.append((node.name, node.lineno, node.end_lineno or 0, node.name in source.names))
     return found
 
 
@@ -64,7 +61,7 @@ def annotated_functions(source: SourceFile) -> list[str]:
     found = []
     for function in functions_defined(source):
         if isinstance(function, ast.FunctionDef):
-            hints = [parameter.annotation for parameter in _required(function.args)]
+            hints = [parameter.annotation for parameter in _required(function)]
             nodes = [node for hint in hints if hint for node in ast.walk(_unquoted(hint))]
             if all(hints) and any(map(is_array, nodes)):
                 found.append(function.name)
@@ -93,21 +90,12 @@ def _is_jaxtyping(source: SourceFile, node: ast.AST) -> bool:
     return name.startswith("jaxtyping.") and not name.endswith(("Array", "ArrayLike", "PyTree"))
 
 
-def _required(arguments: ast.arguments) -> list[ast.arg]:
-    positional = [*arguments.posonlyargs, *arguments.args]
-    keywords = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
-    without_default = positional[: len(positional) - len(arguments.defaults)]
-    return without_default + [parameter for parameter, default in keywords if default is None]
+def _required(function: ast.FunctionDef) -> list[ast.arg]:
+    args, optional = function.args, flow.defaults(function)
+    return [p for p in (*args.posonlyargs, *args.args, *args.kwonlyargs) if p.arg not in optional]
 
 
 def _unquoted(hint: ast.expr) -> ast.AST:
     if isinstance(hint, ast.Constant) and isinstance(hint.value, str):
         return syntax.expression(hint.value) or hint
     return hint
-
-
-def _run_on_import(node: ast.AST) -> Iterator[ast.AST]:
-    for child in syntax.children(node):
-        if not isinstance(child, Function | ast.ClassDef):
-            yield child
-            yield from _run_on_import(child)

@@ -11,16 +11,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
-from jaxlint import limits
 from jaxlint.files import display_path
 from jaxlint.findings import Location
-from jaxlint.limits import PastLimit
-from jaxlint.notebook import Notebook, read_notebook
-from jaxlint.record import Frame
+from jaxlint.shared import limits
+from jaxlint.shared.limits import PastLimit
+from jaxlint.shared.notebook import Notebook, read_notebook
+from jaxlint.shared.record import Frame
+from jaxlint.shared.units import format_bytes
 from jaxlint.source import syntax
-from jaxlint.units import format_bytes
 
 Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _TEST_FILES = ("test_*.py", "*_test.py", "conftest.py")
@@ -132,6 +132,20 @@ class SourceFile:
         found = [node for kind in kinds for node in self._index(top).by_type.get(kind, ())]
         return [n for n in found if n is not outer and (top is outer or outer in self.enclosing(n))]
 
+    @cached_property
+    def names(self) -> dict[str, list[ast.Name]]:
+        """By spelling, whatever their scopes."""
+        found = defaultdict(list)
+        for node in self.nodes(ast.Name):
+            found[node.id].append(node)
+        return dict(found)
+
+    def functions_named(self, name: str | None) -> list[ast.FunctionDef]:
+        return [function for function in self.nodes(ast.FunctionDef) if function.name == name]
+
+    def methods_named(self, name: str | None) -> list[ast.FunctionDef]:
+        return [f for f in self.functions_named(name) if isinstance(self.parents[f], ast.ClassDef)]
+
     def calls_of(self, *names: str) -> list[ast.Call]:
         """The calls of functions and methods with these last names, whatever their aliases."""
         return [call for name in names for call in self._calls_by_name.get(name, ())]
@@ -163,17 +177,8 @@ class SourceFile:
     @cached_property
     def aliases(self) -> dict[str, str]:
         """What each imported name stands for."""
-        found = {}
-        for statement in self.imports:
-            for alias in statement.names:
-                if isinstance(statement, ast.ImportFrom):
-                    module = "." * statement.level + (statement.module or "")
-                    separator = "." if statement.module else ""
-                    found[alias.asname or alias.name] = module + separator + alias.name
-                else:
-                    package = alias.name.partition(".")[0]
-                    found[alias.asname or package] = alias.name if alias.asname else package
-        return found
+        found = (syntax.imported(s, alias) for s in self.imports for alias in s.names)
+        return {each.name: each.meaning for each in found}
 
     def qualified_name(self, node: ast.AST) -> str | None:
         """`np.where` as `jax.numpy.where`, if that is what `np` was imported as."""
@@ -181,6 +186,18 @@ class SourceFile:
             owner = self.qualified_name(node.value)
             return f"{owner}.{node.attr}" if owner else None
         return self.aliases.get(node.id) if isinstance(node, ast.Name) else None
+
+    def call_of(self, callee: ast.AST) -> ast.Call | None:
+        """The call that an expression is the function of."""
+        call = self.parents[callee]
+        return call if isinstance(call, ast.Call) and call.func is callee else None
+
+    def is_partial(self, call: ast.Call) -> bool:
+        return self.qualified_name(call.func) == "functools.partial"
+
+    def applied_by(self, call: ast.Call) -> ast.expr:
+        """The `jax.jit` of `jax.jit(...)` and of `partial(jax.jit, ...)`."""
+        return call.args[0] if call.args and self.is_partial(call) else call.func
 
     def call_at(self, frame: Frame) -> ast.Call | None:
         expression = self.expression_at(frame)
@@ -255,6 +272,10 @@ class SourceFile:
 def last_name(node: ast.AST) -> str | None:
     """`where` for both `where` and `jnp.where`."""
     return getattr(node, "attr", None) or getattr(node, "id", None)
+
+
+def is_on_self(node: ast.AST) -> TypeGuard[ast.Attribute]:
+    return isinstance(node, ast.Attribute) and getattr(node.value, "id", None) == "self"
 
 
 def root_name(node: ast.AST) -> ast.Name | None:

@@ -5,19 +5,24 @@ from __future__ import annotations
 import ast
 import functools
 import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-from jaxlint import libraries
+from jaxlint.shared import libraries
+from jaxlint.source import syntax
 from jaxlint.source.file import SourceFile
 from jaxlint.source.sources import Sources
 
 
 def jax_modules_reached(
-    paths: Iterable[Path], root: Path, sources: Sources
+    paths: Iterable[Path], root: Path, sources: Sources, in_full: bool = True
 ) -> dict[Path, set[str]]:
-    """For each file, the JAX packages and preloadable modules that importing it would load."""
+    """For each file, the JAX packages and preloadable modules that importing it would load.
+
+    Without `in_full`, only enough of them to tell whether it uses JAX.
+    """
     reached: dict[Path, set[str]] = {}
     importers: defaultdict[Path, set[Path]] = defaultdict(set)
     pending = list(paths)
@@ -27,7 +32,8 @@ def jax_modules_reached(
             reached[path] = {
                 m for name in _imported_names(sources[path]) for m in _jax_modules(name)
             }
-            for file in imported_files(sources, sources[path], root):
+            is_settled = not in_full and reached[path] & libraries.JAX_PACKAGES
+            for file in () if is_settled else imported_files(sources, sources[path], root):
                 importers[file].add(path)
                 pending.append(file)
             if sources[path].is_test:  # Half of a large project, and not checked.
@@ -48,6 +54,49 @@ def imported_files(sources: Sources, source: SourceFile, root: Path) -> set[Path
     return {file for name in names if (file := find_module(sources, source, name, root))}
 
 
+def with_imports(sources: Sources, files: Iterable[SourceFile], root: Path) -> list[SourceFile]:
+    """These files, and the project's files that they import, directly or not."""
+    found = list(files)
+    for source in found:
+        imported = (sources[path] for path in sorted(imported_files(sources, source, root)))
+        found += [other for other in imported if other not in found]
+    return found
+
+
+def importers_of(
+    modules: Iterable[Path],
+    files: Iterable[Path],
+    sources: Sources,
+    root_of: Callable[[Path], Path],
+) -> set[Path]:
+    """Those of `files` that import one of `modules`, themselves or through others."""
+    pending, found = set(modules), set[Path]()
+    texts = {path: sources.content(str(path)) for path in files} if pending else {}
+    while pending:
+        # Searching text is far cheaper than parsing it, and rules out most files.
+        names = {os.fsencode(m.parent.name if m.stem == "__init__" else m.stem) for m in pending}
+        packages = {module.parent for module in pending if module.stem == "__init__"}
+        pending = {
+            path
+            for path, text in texts.items()
+            if path not in found
+            and isinstance(text, bytes)
+            and (
+                any(_has_word(text, name) for name in names)
+                or not packages.isdisjoint(path.parents)
+            )
+            and not pending.isdisjoint(imported_files(sources, sources[path], root_of(path)))
+        }
+        found |= pending
+    return found
+
+
+def _has_word(text: bytes, word: bytes) -> bool:
+    # With the word first, `re` can skip ahead to it.
+    pattern = rb"%(word)b(?<!\w%(word)b)(?!\w)" % {b"word": re.escape(word)}
+    return word in text and bool(re.search(pattern, text))
+
+
 def find_module(sources: Sources, importer: SourceFile, name: str, root: Path) -> Path | None:
     """The file for a dotted name, which is relative if it starts with dots."""
     tail = name.lstrip(".")
@@ -61,12 +110,18 @@ def find_module(sources: Sources, importer: SourceFile, name: str, root: Path) -
     for folder in folders:
         # Most names are other people's packages, and this one look rules them out.
         top = os.sep.join([folder, *parts[:1]])
-        if sources.inputs.exists(top) or sources.inputs.exists(top + ".py"):
+        if sources.dependencies.exists(top) or sources.dependencies.exists(top + ".py"):
             module = os.sep.join([folder, *parts])
             for file in (f"{module}{os.sep}__init__.py", module + ".py"):
-                if sources.inputs.is_file(file):
+                if sources.dependencies.is_file(file):
                     return Path(file)
     return None
+
+
+def split_member(dotted: str) -> tuple[str, str]:
+    """The module that a dotted name would be in, and its name there. `..name` is in `..`."""
+    module, dot, name = dotted.rpartition(".")
+    return module if module.strip(".") else module + dot, name
 
 
 @functools.lru_cache(maxsize=256)
@@ -83,9 +138,6 @@ def _jax_modules(name: str) -> list[str]:
 def _imported_names(source: SourceFile) -> Iterator[str]:
     """Each dotted name that may be a module."""
     for statement in source.imports:
-        if isinstance(statement, ast.Import):
-            yield from (alias.name for alias in statement.names)
-        else:
-            module = "." * statement.level + (statement.module or "")
-            yield module
-            yield from (module + "." * bool(statement.module) + a.name for a in statement.names)
+        if isinstance(statement, ast.ImportFrom):
+            yield syntax.module_of(statement)
+        yield from (syntax.imported(statement, alias).loaded for alias in statement.names)

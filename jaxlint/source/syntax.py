@@ -7,14 +7,16 @@ import functools
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+from jaxlint.shared.libraries import package_of
 
 _LEAF_FIELDS = frozenset({"attr", "ctx", "id", "kind", "op", "ops", "type_comment"})
 _UNPARSABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 Loop = ast.For | ast.AsyncFor | ast.While | Comprehension
-_LEAVES = (ast.Name, ast.Constant)
+LEAVES = (ast.Name, ast.Constant)
 
 
 class Index:
@@ -28,7 +30,7 @@ class Index:
             kind = type(node)
             by_type[kind].append(node)
             # `children`, written out, since this is the hottest loop of a run with no trace.
-            for field in () if kind in _LEAVES else _child_fields(kind._fields):
+            for field in () if kind in LEAVES else _child_fields(kind._fields):
                 value = getattr(node, field, None)
                 for child in value if type(value) is list else (value,):
                     if isinstance(child, ast.AST):
@@ -70,7 +72,55 @@ def statements(node: ast.AST, into_definitions: bool = True) -> Iterator[ast.AST
                 yield from statements(child, into_definitions)
 
 
-def lines_of(statement: ast.stmt) -> range:
+def nodes_run_by(code: ast.AST) -> Iterator[ast.AST]:
+    """Those of a function or a module, in the order written, without the definitions in it."""
+    pending = children(code)[::-1]
+    while pending:
+        if (kind := type(node := pending.pop())) not in DEFINITIONS:
+            yield node
+            if kind not in LEAVES:
+                pending += children(node)[::-1]
+
+
+def body_of(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.AST]:
+    return [function.body] if isinstance(function, ast.Lambda) else list(function.body)
+
+
+def parameters(function: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> list[ast.arg]:
+    args = function.args
+    listed = (*args.posonlyargs, *args.args, args.vararg, *args.kwonlyargs, args.kwarg)
+    return [parameter for parameter in listed if parameter]
+
+
+def arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+class Imported(NamedTuple):
+    """`import jax.numpy` binds the name "jax", which means "jax", and loads "jax.numpy"."""
+
+    name: str
+    meaning: str
+    loaded: str
+
+
+def imported(statement: ast.AST, alias: ast.alias) -> Imported:
+    if isinstance(statement, ast.ImportFrom):
+        separator = "." if statement.module else ""
+        meaning = module_of(statement) + separator + alias.name
+        return Imported(alias.asname or alias.name, meaning, meaning)
+    meaning = alias.name if alias.asname else package_of(alias.name)
+    return Imported(alias.asname or meaning, meaning, alias.name)
+
+
+def module_of(statement: ast.Import | ast.ImportFrom) -> str:
+    """The first that a statement names, with its leading dots."""
+    if isinstance(statement, ast.Import):
+        return statement.names[0].name
+    return "." * statement.level + (statement.module or "")
+
+
+def lines_of(statement: ast.stmt | ast.Lambda) -> range:
     """Its decorators' lines included."""
     decorators = getattr(statement, "decorator_list", None)
     first = (decorators[0] if decorators else statement).lineno
@@ -116,7 +166,7 @@ def parse_edited(
     above = 0 if first is None else starts[first] - 1
     end = len(after) if rest is None else starts[rest] - 1 + growth
     try:
-        middle = parse("\n" * above + "\n".join(after[above:end]) + "\n" * (rest is not None))
+        middle = parse("\n" * above + "\n".join(after[above:end]) + ("" if rest is None else "\n"))
     except _UNPARSABLE:
         return None
     below = [] if rest is None else tree.body[rest:]

@@ -1,4 +1,7 @@
-"""Start the fork server: `python boot.py SCRATCH_FOLDER WORKER_COUNT dry|fallback`."""
+"""Start the fork server: `python boot.py SCRATCH_FOLDER WORKER_COUNT dry|fallback`.
+
+Or the compiler: `python boot.py SCRATCH_FOLDER ACCELERATOR compile`.
+"""
 
 import gc
 import importlib
@@ -18,7 +21,11 @@ def main() -> None:
     package.__path__ = [os.path.dirname(worker_folder)]
     sys.modules[PACKAGE] = package
     scratch, workers, mode = sys.argv[1:]
-    importlib.import_module(f"{PACKAGE}.worker.server").serve(scratch, int(workers), mode == "dry")
+    if mode == "compile":
+        importlib.import_module(f"{PACKAGE}.worker.compiler.process").serve(*sys.argv[1:3])
+    importlib.import_module(f"{PACKAGE}.worker.process.fork_server").serve(
+        scratch, int(workers), mode == "dry"
+    )
 
 
 if __name__ == "__main__":

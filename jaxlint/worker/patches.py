@@ -1,55 +1,67 @@
-"""Replace attributes of other modules, in a way that can be undone."""
+"""Replace attributes of other modules. Patches stack, and are undone in the reverse order."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple
 
 Function = Callable[..., Any]
 Wrapper = Callable[[Function], Function]
 
 _ABSENT = object()
-# Each owner and name, with what the owner itself held there, the original and the replacement.
-_applied: dict[tuple[int, str], tuple[Any, Any, Any, Any]] = {}
+
+
+class _Patch(NamedTuple):
+    owner: Any
+    name: str
+    # What the owner itself held there, and what a look-up found, which may be inherited.
+    own: Any
+    original: Any
+
+
+_applied: list[_Patch] = []
+_done: dict[Hashable, None] = {}
 
 
 def assign(owner: Any, name: str, value: Any) -> None:
-    if (id(owner), name) not in _applied:
-        own = vars(owner).get(name, _ABSENT)
-        _applied[id(owner), name] = (owner, own, getattr(owner, name), value)
-        if isinstance(owner, type):
-            setattr(owner, name, value)
-        else:
-            vars(owner)[name] = value
+    _applied.append(_Patch(owner, name, vars(owner).get(name, _ABSENT), getattr(owner, name)))
+    if isinstance(owner, type):
+        setattr(owner, name, value)
+    else:
+        vars(owner)[name] = value
 
 
 def wrap(owner: Any, name: str, wrapper: Wrapper) -> None:
-    """Does nothing the second time. Raises `AttributeError` if there is nothing to wrap."""
-    if (id(owner), name) not in _applied:
-        original = getattr(owner, name)
-        assign(owner, name, functools.wraps(original)(wrapper(original)))
+    """Raises `AttributeError` if there is nothing to wrap."""
+    original = getattr(owner, name)
+    assign(owner, name, functools.wraps(original)(wrapper(original)))
+
+
+def is_first(key: Hashable) -> bool:
+    """For patches that are asked for again and again. Undoing them makes it true again."""
+    is_new = key not in _done
+    _done[key] = None
+    return is_new
 
 
 def replacements() -> dict[int, Any]:
-    """What has replaced each original, by its id."""
-    return {id(original): value for _, _, original, value in _applied.values()}
+    """What now stands in the place of each original, by its id."""
+    return {id(patch.original): getattr(patch.owner, patch.name) for patch in _applied}
 
 
 @contextlib.contextmanager
 def undone_afterwards() -> Iterator[None]:
-    kept = len(_applied)
+    applied, done = len(_applied), len(_done)
     try:
         yield
     finally:
-        _undo(kept)
-
-
-def _undo(kept: int) -> None:
-    while len(_applied) > kept:
-        (_, name), (owner, own, _, _) = _applied.popitem()
-        if own is _ABSENT:
-            delattr(owner, name)
-        else:
-            setattr(owner, name, own)
+        while len(_done) > done:
+            _done.popitem()
+        while len(_applied) > applied:
+            owner, name, own, _ = _applied.pop()
+            if own is _ABSENT:
+                delattr(owner, name)
+            else:
+                setattr(owner, name, own)

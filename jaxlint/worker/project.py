@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from ..places import INSTALL_FOLDERS, JAXLINT_FOLDER, STANDARD_LIBRARY, is_installed
-from ..record import Frame, Site
+from ..shared.places import INSTALL_FOLDERS, JAXLINT_FOLDER, STANDARD_LIBRARY, is_installed
+from ..shared.record import Frame, Site
 from . import internals
 
 

@@ -1,21 +1,22 @@
-"""The state of the dry run in progress. The hooks are installed once, before any run exists."""
+"""The state of the run in progress, as the hooks in JAX find it. Only `scope.running` sets it."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from types import CodeType
 from typing import TYPE_CHECKING, Any
 
-from ..record import Equation
+from ..shared.record import Equation, Job
 
 if TYPE_CHECKING:
-    from .guesses import Guesses
-    from .loops import Loops
+    from .arrays.guesses import Guesses
+    from .arrays.values import Values
     from .observers import Observers
-    from .recorder import Recorder
-    from .returns import Returns
-    from .values import Values
+    from .recording.recorder import Recorder
+    from .script.branches import Branches
+    from .script.loops import Loops
+    from .script.returns import Returns
+    from .sources.calls import Sources
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,24 @@ class Dispatch:
 
 @dataclass
 class RunState:
+    job: Job
     recorder: Recorder
     values: Values
     guesses: Guesses
     loops: Loops
+    branches: Branches
     returns: Returns
     observers: Observers
-    # Functions given to a missing package, which might have called them, and its name.
-    handed_over: dict[CodeType, str] = field(default_factory=dict)
+    listeners: list[Callable[[Dispatch], None]]
+    # Choices to run the job again with, should this run not get to its end.
+    fallbacks: list[str] = field(default_factory=list)
+    sources: Sources | None = None
     # True while tests run for real, and are only watched.
     computes: bool = False
-    listeners: list[Callable[[Dispatch], None]] = field(default_factory=list)
     # Given the variable of each array that is deleted or donated.
     on_delete: Callable[[int], None] = lambda _: None
+    # Given each array that is made of the buffers of others, and those.
+    on_share: Callable[[Any, Sequence[Any]], None] = lambda *_: None
 
 
 current: RunState

@@ -1,4 +1,4 @@
-"""Replacing execution."""
+"""Replacing execution, or watching it."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ import functools
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import jax
@@ -84,10 +85,49 @@ def replace_execution(process: Callable[[Any, Sequence[Any], dict[str, Any]], An
         return bool(is_clean())
 
     patches.assign(jit_primitive(), "name", "jit")  # It was once "pjit".
+    if "jax_pmap_shmap_merge" in jax.config.values:  # The older `pmap` binds no primitive eagerly.
+        patches.assign(private("config"), "pmap_shmap_merge", SimpleNamespace(value=True))
     patches.assign(core.EvalTrace, "process_primitive", process_primitive)
     patches.assign(core, "trace_state_clean", trace_state_clean)
     if hasattr(private("dispatch").device_put_p, "to_lojax"):
         patches.wrap(private("dispatch").device_put_p, "to_lojax", _resharding_first)
+
+
+@contextlib.contextmanager
+def watching_execution(
+    note: Callable[[Any, Any, dict[str, Any], list[Any]], None],
+) -> Iterator[None]:
+    """Give `note` each primitive that runs eagerly, with its operands, parameters and results.
+
+    The project's own jits keep their fast path, unless they are called under a transformation.
+    """
+    core = private("core")
+    execute, is_clean = core.EvalTrace.process_primitive, core.trace_state_clean
+
+    def process_primitive(trace: Any, primitive: Any, args: Any, params: Any, /) -> Any:
+        if _thread.executing or not _has_type_rule(primitive):
+            return execute(trace, primitive, args, params)
+        _thread.executing = True
+        try:
+            result = execute(trace, primitive, args, params)
+            note(primitive, args, params, list(result) if primitive.multiple_results else [result])
+        finally:
+            _thread.executing = False
+        return result
+
+    def trace_state_clean() -> bool:
+        caller = sys._getframe(1)
+        if caller.f_code.co_name in JIT_CALLERS and not _thread.executing:
+            module = getattr(caller.f_locals.get("fun", jax.jit), "__module__", None)
+            return not str(module).startswith("jax.") and bool(is_clean())
+        return bool(is_clean())
+
+    # Not through `patches`, which would keep a test's own dry run from replacing these in turn.
+    core.EvalTrace.process_primitive, core.trace_state_clean = process_primitive, trace_state_clean
+    try:
+        yield
+    finally:
+        core.EvalTrace.process_primitive, core.trace_state_clean = execute, is_clean
 
 
 def _has_type_rule(primitive: Any) -> bool:
@@ -126,6 +166,11 @@ def real_execution() -> Iterator[None]:
         _thread.executing = before
 
 
+def is_executing() -> bool:
+    """Whether this is jaxlint's own work, under `real_execution`."""
+    return _thread.executing
+
+
 def execute(primitive: Any, args: Sequence[Any], params: dict[str, Any], real: Any) -> list[Any]:
     """Run a primitive. `real` gives the value of each constant that a jit closes over."""
     if primitive.name == "jit":
@@ -138,6 +183,21 @@ def execute(primitive: Any, args: Sequence[Any], params: dict[str, Any], real: A
     return list(result) if primitive.multiple_results else [result]
 
 
+def only_result(closed: Any, index: int) -> tuple[Any, list[Any], list[bool]]:
+    """The part of a jaxpr that one result needs, the constants that it takes first, and which
+    of the arguments follow them."""
+    partial_eval = private("interpreters.partial_eval")
+    jaxpr, constants = getattr(closed, "jaxpr", closed), getattr(closed, "consts", ())
+    wanted = [position == index for position in range(len(jaxpr.outvars))]
+    part, is_used = partial_eval.dce_jaxpr(partial_eval.convert_constvars_jaxpr(jaxpr), wanted)
+    kept = [value for value, used in zip(constants, is_used, strict=False) if used]
+    return part, kept, list(is_used[len(constants) :])
+
+
+def evaluate(jaxpr: Any, args: Sequence[Any]) -> list[Any]:
+    return list(jax.jit(functools.partial(private("core").eval_jaxpr, jaxpr, ()))(*args))
+
+
 def result_types(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> list[Any]:
     types = [typeof(arg) for arg in args]
     if primitive.name == "stage":
@@ -147,7 +207,13 @@ def result_types(primitive: Any, args: Sequence[Any], params: dict[str, Any]) ->
 
 
 def typeof(value: Any) -> Any:
-    return private("core").typeof(value)
+    return _typeof()(value)
+
+
+@functools.cache
+def _typeof() -> Callable[[Any], Any]:
+    is_known = hasattr(private("core"), "typeof")
+    return private("core").typeof if is_known else private("api_util").shaped_abstractify  # type: ignore[no-any-return]
 
 
 def referent_type(aval: Any) -> Any | None:
@@ -183,16 +249,19 @@ def beneath_tracers(value: Any) -> Any:
 def backend_forbidden() -> Iterator[None]:
     """A backend starts threads, and a process with threads cannot be forked."""
     bridge = private("xla_bridge")
-    backends = bridge.backends
-
-    def refuse() -> None:
-        raise RuntimeError("this would start a JAX backend")
-
-    bridge.backends = refuse
+    backends, bridge.backends = bridge.backends, _refuse_backend
     try:
         yield
     finally:
         bridge.backends = backends
+
+
+def is_backend_forbidden() -> bool:
+    return private("xla_bridge").backends is _refuse_backend
+
+
+def _refuse_backend() -> None:
+    raise RuntimeError("this would start a JAX backend")
 
 
 def pretend_every_platform_is_cpu() -> None:

@@ -3,17 +3,41 @@
 from __future__ import annotations
 
 import functools
-import importlib
 import re
 import sys
+import weakref
 from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any
 
-import jax
 import numpy as np
 
+from .. import patches
+from ..patches import Function
 from .access import JAX_FOLDER, private
+
+_definitions: weakref.WeakKeyDictionary[Any, str] = weakref.WeakKeyDictionary()
+
+
+class _JitName(str):
+    definition = ""
+
+
+def keep_definitions() -> None:
+    """A JAX whose transformations forget where a jit was defined still passes its name on."""
+
+    def wrapper(infer: Function) -> Function:
+        def naming(*args: Any) -> Any:
+            found, arguments = infer(*args)
+            if type(found.params["name"]) is str and found.params["jaxpr"].jaxpr.debug_info:
+                name = found.params["name"] = _JitName(found.params["name"])
+                name.definition = found.params["jaxpr"].jaxpr.debug_info.func_src_info or ""
+            return found, arguments
+
+        return naming
+
+    if not hasattr(private("core"), "DebugInfo"):
+        patches.wrap(private("pjit"), "_infer_params", wrapper)
 
 
 def current_source_info() -> Any:
@@ -46,6 +70,8 @@ def sub_jaxprs(primitive: Any, params: dict[str, Any]) -> list[Any]:
     """The jaxprs among a primitive's parameters. A while loop's test comes first."""
     if primitive.name == "while":
         return [params["cond_jaxpr"], params["body_jaxpr"]]
+    if isinstance(name := params.get("name"), _JitName):
+        _definitions[open_jaxpr(params["jaxpr"])[0]] = name.definition
     found: list[Any] = []
     for value in params.values():
         if isinstance(value, _jaxpr_types()):
@@ -55,10 +81,21 @@ def sub_jaxprs(primitive: Any, params: dict[str, Any]) -> list[Any]:
     return found
 
 
+def with_other_inputs(jaxpr: Any, **changes: Any) -> Any:
+    """An older JAX insists that a jaxpr has a name for each input, or for none."""
+    names = {} if hasattr(private("core"), "DebugInfo") else {"debug_info": None}
+    return jaxpr.replace(**changes, **names)
+
+
+def close_jaxpr(jaxpr: Any) -> Any:
+    """For a jaxpr that has no constants."""
+    return _jaxpr_types()[1](jaxpr, ())
+
+
 @functools.cache
 def _jaxpr_types() -> tuple[type, ...]:
-    core = importlib.import_module("jax.extend.core")
-    return (core.Jaxpr, core.ClosedJaxpr)
+    core = private("core")  # `jax.extend` would import all of Pallas.
+    return (core.Jaxpr, getattr(core, "ClosedJaxpr", core.Jaxpr))
 
 
 def open_jaxpr(jaxpr: Any) -> tuple[Any, Sequence[Any]]:
@@ -72,13 +109,15 @@ def is_literal(atom: Any) -> bool:
 
 def definition_of(jaxpr: Any) -> tuple[str, str]:
     """The name of the traced function, and the file that defines it."""
-    name, _, place = (jaxpr.debug_info.func_src_info or "").partition(" at ")
+    written = getattr(jaxpr.debug_info, "func_src_info", None) or _definitions.get(jaxpr, "")
+    name, _, place = written.partition(" at ")
     return name, place.rpartition(":")[0]
 
 
 def input_names(jaxpr: Any) -> tuple[str, ...]:
     """Such as `params["w"]`."""
-    return tuple(name or "" for name in open_jaxpr(jaxpr)[0].debug_info.arg_names or ())
+    names = getattr(open_jaxpr(jaxpr)[0].debug_info, "arg_names", None)
+    return tuple(name or "" for name in names or ())
 
 
 def parameter_names(jaxpr: Any, inputs: int) -> tuple[str, ...]:
@@ -103,12 +142,12 @@ def names_in_policy(policy: Any) -> tuple[str, ...]:
     return tuple(sorted(map(str, names or ())))
 
 
-def embeds_constants() -> bool:
-    """Whether closed-over arrays become part of the executable, not its arguments."""
-    return not jax.config.values.get("jax_use_simplified_jaxpr_constants")
-
-
 def host_value(value: Any) -> Any:
     """Some versions of JAX wrap a NumPy array in an object that is not one."""
     is_wrapped = type(value).__name__ == "TypedNdArray" and not isinstance(value, np.ndarray)
     return value.val if is_wrapped else value
+
+
+def is_extended_dtype(value: Any) -> bool:
+    """Such as that of a key."""
+    return any(kind.__name__ == "ExtendedDType" for kind in type(value).__mro__)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 
 from .access import private
-from .jaxprs import is_literal, open_jaxpr, scope_names
+from .jaxprs import is_literal, open_jaxpr, scope_names, with_other_inputs
 
 _MAY_HOLD_BLOCKS = frozenset({"jit", "remat2", "scan", "shard_map"})
 
@@ -64,8 +64,12 @@ def _checkpoint(block: Sequence[Any], results: list[Any], template: Any) -> Any:
     read = dict.fromkeys(v for eqn in block for v in _variables(eqn.invars))
     operands = [variable for variable in read if variable not in made]
     effects = frozenset(effect for eqn in block for effect in eqn.effects)
-    body = template.params["jaxpr"].replace(
-        invars=operands, outvars=results, eqns=list(block), effects=effects
+    body = with_other_inputs(
+        template.params["jaxpr"],
+        invars=operands,
+        outvars=results,
+        eqns=list(block),
+        effects=effects,
     )
     return template.replace(
         invars=operands,

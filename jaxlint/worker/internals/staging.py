@@ -13,7 +13,7 @@ import jax
 
 from .. import patches
 from .access import JAX_FOLDER, private
-from .execution import is_tracing
+from .execution import is_executing, is_tracing
 from .jaxprs import open_jaxpr, stack_of
 
 _LOOPS_FILE = os.path.join(JAX_FOLDER, "_src", "lax", "control_flow", "loops.py")
@@ -36,7 +36,8 @@ def wrap_jit_creation(note: Callable[[Any], None]) -> None:
 
     def wrapper(create: Callable[..., Any]) -> Callable[..., Any]:
         def noting(function: Any, options: Any) -> Any:
-            note(options)
+            if not is_executing():
+                note(options)
             return create(function, options)
 
         return noting
@@ -50,7 +51,8 @@ def wrap_jit_lookup(around: Callable[[Any, Callable[[], JitCall]], None]) -> Non
     def wrapper(infer: Callable[..., Any]) -> Callable[..., Any]:
         def watched(function: Any, options: Any, args: Any, kwargs: Any) -> Any:
             # Most calls are of `jax.numpy`'s functions, from within a trace.
-            if str(getattr(function, "__module__", "")).startswith("jax.") and is_tracing():
+            is_jax = str(getattr(function, "__module__", "")).startswith("jax.")
+            if (is_jax and is_tracing()) or is_executing():
                 return infer(function, options, args, kwargs)
             results = []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from types import CodeType
@@ -13,12 +14,18 @@ import jax
 from .. import patches
 from ..patches import Wrapper
 from .access import JAX_FOLDER, first_present, private
-from .execution import JIT_CALLERS, jit_primitive
+from .execution import JIT_CALLERS, is_executing, jit_primitive
 
 
 def wrap_linearize(wrapper: Wrapper) -> None:
     """The forward half of reverse mode. See `linearize_results`."""
     patches.wrap(private("interpreters.ad"), "linearize", wrapper)
+
+
+def linearize_operands(args: Sequence[Any]) -> list[Any]:
+    """The arrays that are differentiated, from the arguments of what is wrapped above."""
+    is_one_tree = len(args) == 2 and hasattr(args[1], "unflatten")  # Older versions spread it.
+    return list(args[1] if is_one_tree else args[1:])
 
 
 def linearize_results(returned: Sequence[Any], has_aux: bool) -> tuple[list[Any], Any]:
@@ -48,6 +55,14 @@ def has_new_checkpoints() -> bool:
 def usual_checkpoints() -> contextlib.AbstractContextManager[Any]:
     setting = getattr(private("config"), "remat3", None)
     return contextlib.nullcontext() if setting is None else setting(False)
+
+
+@functools.cache
+def cache_key() -> Any:
+    """A setting that means nothing, but under each value of which JAX traces afresh."""
+    if hasattr(jax, "make_user_context"):
+        return jax.make_user_context(0)
+    return private("config").jax_xla_profile_version
 
 
 def wrap_jit_call(wrapper: Wrapper) -> None:
@@ -109,11 +124,15 @@ def lowered_around(lowering: Any, traced: Any) -> Any:
 
 
 def wrap_compilation(note: Callable[[str, Any], None]) -> None:
-    """Give `note` the name and jaxpr of each program that is about to be compiled."""
+    """Give `note` the name and jaxpr of each program that is about to be compiled.
+
+    Those of eager operations are left to `watching_execution`.
+    """
 
     def on_call(call: Callable[..., Any]) -> Callable[..., Any]:
         def noting(*args: Any, **params: Any) -> Any:
-            note(params["name"], params["jaxpr"])
+            if not is_executing():
+                note(params["name"], params["jaxpr"])
             return call(*args, **params)
 
         return noting
@@ -130,11 +149,31 @@ def wrap_compilation(note: Callable[[str, Any], None]) -> None:
 
 
 def call_traced(traced: Any, flat_args: Sequence[Any]) -> list[Any]:
-    return list(jit_primitive().bind(*traced._consts, *flat_args, **traced._params))
+    constants, params = _closure_of(traced)
+    return list(jit_primitive().bind(*constants, *flat_args, **params))
 
 
-def argument_types(traced: Any) -> Sequence[Any]:
-    return list(traced.jaxpr.in_avals)[len(traced._consts) :]
+def _closure_of(traced: Any) -> tuple[Sequence[Any], dict[str, Any]]:
+    """The operands that come before the function's own, and the parameters of its jit."""
+    if hasattr(traced, "_params"):
+        return getattr(traced, "_consts", ()), traced._params
+    params = dict(traced._lower_callable.keywords)
+    params.pop("pgle_profiler", None)
+    return traced._args_flat[: traced._num_consts], params
+
+
+def argument_types(traced: Any) -> Sequence[tuple[Any, Any]]:
+    """Each type, with the sharding that it is committed to, if any."""
+    types = list(traced.jaxpr.in_avals)
+    given = (
+        [
+            getattr(kind, "sharding", None) if getattr(kind, "committed", True) else None
+            for kind in getattr(traced, "_meta_tys_flat", None) or traced._args_flat
+        ]
+        if types
+        else []
+    )
+    return list(zip(types, given, strict=True))[len(_closure_of(traced)[0]) :]
 
 
 _DIFFERENTIATION_APIS = {

@@ -9,25 +9,27 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from ...record import AheadOfTime
-from .. import patches, run_state, tracing
+from ...shared.record import AheadOfTime
+from .. import patches, run_state
 from ..internals import staging
+from ..script import tracing
 from . import timing, tracer_errors
 from .compilations import Compilations
+from .donations import Donations
 from .side_effects import SideEffects
 
 if TYPE_CHECKING:
-    from ..loops import Loops
-    from ..recorder import Recorder
+    from ..recording.recorder import Recorder
+    from ..script.loops import Loops
 
 
 class Observers:
     def __init__(self, recorder: Recorder, loops: Loops, may_hold_arrays: bool) -> None:
         self.timing = timing.Timing(recorder)
         self.compilations = Compilations(recorder, loops)
+        self.donations = Donations(recorder)
         self.side_effects = SideEffects(recorder, enabled=may_hold_arrays)
         self.tracer_errors = tracer_errors.TracerErrors(recorder)
-        loops.before_cut = self.side_effects.anticipate
         self._recorder, self._is_ahead_of_time = recorder, False
 
     @contextlib.contextmanager

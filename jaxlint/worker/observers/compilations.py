@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from ...record import Compilation
+from ...shared.record import Compilation
 from .. import internals
 from ..internals import staging
 from ..project import live_frames
-from ..recorder import Recorder
+from ..recording.recorder import Recorder
 from .signatures import Signature, difference, of_jit
 
 if TYPE_CHECKING:
-    from ..loops import Loops
     from ..run_state import Dispatch
+    from ..script.loops import Loops
 
 _COMPILED = ("jit", "scan", "while", "cond")
 # A loop runs on until a call in it has been compiled this often, or more while tracing is cheap.
@@ -118,7 +118,7 @@ class Compilations:
         return list(itertools.takewhile(lambda frame: not owns(frame.f_code.co_filename), frames))
 
     def _wants_more(self, history: _History, continues: bool) -> bool:
-        """Whether more turns would tell a cycle of a few values from one that never repeats."""
+        """Whether more iterations would tell a short cycle from values that never repeat."""
         is_sweep = self._loops.cuts > history.cuts and not continues
         is_cheap = history.equations < EQUATIONS_WORTH_TRACING
         return not is_sweep and history.compilations < (MOST_TO_SEE if is_cheap else FEWEST_TO_SEE)

@@ -11,13 +11,16 @@ from dataclasses import dataclass
 from types import FrameType, ModuleType
 from typing import Any
 
-from ..influence import REPORTERS
 from ..project import live_frames
-from ..syntax import last_name
+from ..script.syntax import last_name
 
 # A name, and then attributes as ".name" and constant keys each in a tuple of its own.
 Path = tuple[Any, ...]
 MISSING = object()
+_REPORTERS = frozenset(
+    "print format str repr debug info warning warn error write add_scalar scalar write_scalars "
+    "set_description set_postfix plot".split()
+)
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 # What an array with other values, but the same type, has in common with the one before.
 _OF_THE_TYPE = (".shape", ".ndim", ".dtype", ".size")
@@ -51,7 +54,7 @@ def paths_read(function: ast.AST) -> dict[Path, ast.expr]:
 
     def visit(node: ast.AST) -> None:
         name = last_name(getattr(node, "func", None))
-        is_report = name in REPORTERS and name not in ("log", "append")
+        is_report = name in _REPORTERS
         if is_report or name == "len" or isinstance(node, (*_FUNCTIONS, ast.JoinedStr, ast.Assert)):
             return
         if (path := path_of(node)) and isinstance(node, ast.Name | ast.Attribute | ast.Subscript):
@@ -89,7 +92,7 @@ class Variable:
         value = (scope.f_locals if isinstance(scope, FrameType) else scope).get(name, MISSING)
         yield scope, name, value
         for step in self.path[1:]:
-            holder, value = value, _look_up(value, step)
+            holder, value = value, look_up(value, step)
             if value is MISSING:
                 return
             if isinstance(holder, ModuleType):
@@ -121,7 +124,7 @@ def _defines(outer: Any, inner: Any) -> bool:
     return any(c is inner or _defines(c, inner) for c in filter(inspect.iscode, outer.co_consts))
 
 
-def _look_up(holder: Any, step: Any) -> Any:
+def look_up(holder: Any, step: Any) -> Any:
     if isinstance(step, tuple):
         with contextlib.suppress(LookupError, TypeError):
             for container in (dict, list, tuple):

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import argparse
-import ast
 import collections
+import functools
 import inspect
 import random
 import sys
@@ -16,18 +16,19 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...record import EffectKind, Frame, Repetition, SideEffect
-from .. import host_numpy, internals
+from ...shared.record import Capture, EffectKind, Frame, Repetition, SideEffect
+from .. import internals
+from ..arrays import host_numpy
 from ..internals import staging
 from ..project import live_frames, position
-from . import outside, paths
+from . import captures, outside, paths
 from .paths import Path, Variable
-from .skipped_turns import assigned_on_some_turns
-from .snapshots import Snapshot, holds_tracer
+from .skipped_iterations import assigned_on_some_iterations
+from .snapshots import Snapshot, holds_tracer, sort_of
 from .timing import is_clock, sighting
 
 if TYPE_CHECKING:
-    from ..recorder import Recorder
+    from ..recording.recorder import Recorder
     from ..run_state import Dispatch
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
@@ -44,7 +45,14 @@ _PLAIN_HOLDERS = (
 class _Read:
     variable: Variable
     at: Frame
+    # How many functions the trace had entered before, and whether it starts from a parameter.
+    order: int
+    is_passed: bool
     snapshot: Snapshot | None = None
+
+    @property
+    def subject(self) -> str:
+        return paths.spelling(self.variable.path[: len(list(self.variable.links()))])
 
 
 @dataclass
@@ -62,6 +70,7 @@ class _Program:
     )
     reads: dict[tuple[int, Path], _Read] = field(default_factory=dict)
     is_seeded: bool = False
+    functions_entered: int = 0
     # Held, so that its id is never given to another.
     jaxpr: Any = None
     latest_run: tuple[int, int, int] | None = None
@@ -80,7 +89,9 @@ class SideEffects:
         self._programs: dict[int, _Program] = {}
         self._looked_up: _Program | None = None
         # Instrumented functions say which they are by their position here.
-        self.functions: list[ast.AST] = []
+        self.functions: list[tuple[str, Any]] = []
+        self.files: set[str] = set()
+        self.functions_run: set[int] = set()
 
     def around(self, look_up: Callable[[], staging.JitCall]) -> staging.JitCall:
         thread = self._thread
@@ -95,6 +106,7 @@ class SideEffects:
             program.candidates.clear()
             thread.beyond = None
             self._recorder.observations += program.effects
+        self._note_captures(program, call)
         # What the trace itself has changed is not stale.
         for read in program.reads.values():
             read.snapshot = Snapshot(read.variable.value())
@@ -106,6 +118,16 @@ class SideEffects:
             self._programs[id(call.jaxpr)] = program
         self._looked_up = self._programs.get(id(call.jaxpr))
         return call
+
+    def _note_captures(self, program: _Program, call: staging.JitCall) -> None:
+        # A parameter's arrays were captured further out, unless it is the jitted method's `self`.
+        is_bound = isinstance(call.function, functools.partial)
+        reads = (r for r in program.reads.values() if not (r.is_passed and (r.order or is_bound)))
+        found = [(read, captures.arrays_in(read.variable.value())) for read in reads]
+        for read, held in sorted(found, key=lambda f: (f[0].order, sum(map(len, f[1])))):
+            if any(held):
+                capture = Capture(*sighting(self._recorder), read.at, read.subject, *held)
+                self._recorder.observations.append(capture)
 
     def dispatched(self, dispatch: Dispatch) -> None:
         event = dispatch.event
@@ -129,13 +151,13 @@ class SideEffects:
                 self._note_stale(program, key)
 
     def anticipate(self, frame: FrameType, loop: Frame, first_event: int) -> None:
-        """A loop is being cut. Its skipped turns may assign what a program in it has frozen."""
+        """The iterations that a loop is skipping may assign what a program in it has frozen."""
         ran = [
             p for p in self._programs.values() if p.latest_run and p.latest_run[0] >= first_event
         ]
         if not any(program.reads for program in ran):
             return
-        assigned = set(assigned_on_some_turns(frame, loop))
+        assigned = set(assigned_on_some_iterations(frame, loop))
         for program in ran:
             for key, read in list(program.reads.items()):
                 if any((id(holder), name) in assigned for holder, name, _ in read.variable.links()):
@@ -144,22 +166,26 @@ class SideEffects:
     # Instrumented code calls the three methods below.
 
     def entered(self, function: int) -> None:
+        self.functions_run.add(function)
         program = self._thread.program
         if program is None:
             return
         frame = sys._getframe(1)
-        for path, node in paths.paths_read(self.functions[function]).items():
+        for path, node in paths.paths_read(self.functions[function][1]).items():
             variable = paths.variable(frame, path)
             root = next(variable.links())[2]
             is_named = variable.scope is frame.f_globals or isinstance(variable.scope, FrameType)
             # A parameter itself cannot change, but its attributes can if it is static.
-            can_change = is_named or len(path) > 1 or path[0] in frame.f_code.co_freevars
+            is_passed = not is_named and path[0] not in frame.f_code.co_freevars
+            can_change = not is_passed or len(path) > 1
             if root is not paths.MISSING and can_change and not staging.is_tracer(root):
                 end = (node.end_lineno or node.lineno, node.end_col_offset or 0)
                 code = frame.f_code
                 at = Frame(code.co_filename, node.lineno, node.col_offset, *end, code.co_name)
                 key = (id(variable.scope if is_named else root), path)
-                program.reads.setdefault(key, _Read(variable, at))
+                read = _Read(variable, at, program.functions_entered, is_passed)
+                program.reads.setdefault(key, read)
+        program.functions_entered += 1
 
     def calling(self, function: Any, has_arguments: bool) -> None:
         if not internals.is_tracing():
@@ -269,8 +295,8 @@ class SideEffects:
     def _note_stale(self, program: _Program, key: tuple[int, Path]) -> None:
         read = program.reads.pop(key)
         assert program.latest_run is not None
-        subject = paths.spelling(key[1][: len(list(read.variable.links()))])
-        effect = SideEffect(*program.latest_run, "stale", read.at, subject, "call")
+        effect = SideEffect(*program.latest_run, "stale", read.at, read.subject, "call")
+        effect.holds = sort_of(read.variable.value())
         self._recorder.observations.append(effect)
 
 

@@ -14,10 +14,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from ...record import CompilationCause
+from ...shared.record import CompilationCause
 from .. import internals
 from ..internals import staging
-from ..recorder import array_type
+from ..recording.array_types import array_type
 
 
 @dataclass
@@ -97,8 +97,8 @@ def difference(old: Signature, new: Signature) -> tuple[CompilationCause, str]:
         is_settling = getattr(before, "weak_type", False) and before.shape == after.shape
         if array_type(before) != array_type(after) and not is_settling:
             return "shape", f"{name} is {array_type(before)}, then {array_type(after)}"
-    for detail in _static_changes(old, new):
-        return "static" if old.inner_types == new.inner_types else "static size", detail
+    for cause, detail in _static_changes(old, new):
+        return cause if old.inner_types == new.inner_types else "static size", detail
     if old.function and new.function and old.function() is not new.function():
         return "fresh", ""
     for name, before, after in changes:
@@ -108,17 +108,21 @@ def difference(old: Signature, new: Signature) -> tuple[CompilationCause, str]:
     return ("shape", "the sharding of an argument changes") if changes else ("fresh", "")
 
 
-def _static_changes(old: Signature, new: Signature) -> Iterator[str]:
+def _static_changes(old: Signature, new: Signature) -> Iterator[tuple[CompilationCause, str]]:
     for name, structure in new.structures.items():
         if _differ(old.structures.get(name, structure), structure):
-            yield f"a static part of `{name}` changes"
+            yield "static object", f"a static part of `{name}` changes"
     for name, after in new.static.items():
         if not _differ(before := old.static.get(name, after), after):
             continue
         if isinstance(after, bool | int | float | complex | str | np.generic):
-            yield f"the static `{name}` is {_shown(before)}, then {_shown(after)}"
+            cause: CompilationCause = "static object" if isinstance(after, str) else "static"
+            yield cause, f"the static `{name}` is {_shown(before)}, then {_shown(after)}"
         else:
-            yield f"the static `{name}` is a new `{type(after).__name__}` each time"
+            yield (
+                "static object",
+                f"the static `{name}` is a new `{type(after).__name__}` each time",
+            )
 
 
 def _shown(value: Any) -> str:

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from ..arrays import ShapeOnlyArray
-from ..hollow import is_hollow
+from ...shared.record import StaleValue
+from ..arrays.shape_only import ShapeOnlyArray
+from ..arrays.shape_only_numpy import is_shape_only
+from ..arrays.values import Recipe
 from ..internals import staging
-from ..values import Recipe
 
 DEEPEST = 7
 MOST_LEAVES = 512
@@ -30,6 +31,8 @@ Origin = tuple[Recipe, int]
 class _Array(NamedTuple):
     array: weakref.ref[Any]
     origin: Origin | None
+    # Of a NumPy array that is too large to copy, some elements from all through it.
+    sample: bytes
 
 
 class _Closure(NamedTuple):
@@ -68,6 +71,17 @@ class Snapshot:
         return any(_has_changed(kept, leaf) for kept, leaf in pairs if kept is not None)
 
 
+def sort_of(value: Any) -> StaleValue:
+    """Which tells how it could be passed to a jitted function."""
+    leaves = _flatten(value)[0]
+    if any(isinstance(leaf, jax.Array | np.ndarray) for leaf in leaves):
+        return "arrays"
+    if any(map(callable, leaves)):
+        return "function"
+    is_number = all(isinstance(v, int | float | np.number) and type(v) is not bool for v in leaves)
+    return "number" if is_number else "setting"
+
+
 def holds_tracer(value: Any) -> bool:
     latest = value[-1] if isinstance(value, list | collections.deque) and value else value
     return any(map(staging.is_tracer, _flatten(latest)[0]))
@@ -86,12 +100,19 @@ def _flatten(value: Any) -> tuple[list[Any], Any]:
 def _kept(leaf: Any) -> Any:
     if isinstance(leaf, SCALARS):
         return leaf
-    if type(leaf) is np.ndarray and leaf.nbytes <= LARGEST_COPY and not is_hollow(leaf):
+    if type(leaf) is np.ndarray and leaf.nbytes <= LARGEST_COPY and not is_shape_only(leaf):
         return leaf.tobytes()
     if type(leaf) is FunctionType and (numbers := list(_numbers_in(leaf))):
         return _Closure(weakref.ref(leaf), leaf.__code__, numbers)
     is_array = isinstance(leaf, jax.Array | np.ndarray) and not staging.is_tracer(leaf)
-    return _Array(weakref.ref(leaf), _origin(leaf)) if is_array else None
+    return _Array(weakref.ref(leaf), _origin(leaf), _sample(leaf)) if is_array else None
+
+
+def _sample(array: Any) -> bytes:
+    if type(array) is not np.ndarray or is_shape_only(array):
+        return b""
+    # An odd step does not keep to the same few columns.
+    return array.flat[:: array.nbytes // LARGEST_COPY | 1].tobytes()
 
 
 def _numbers_in(value: Any, depth: int = DEEPEST) -> Iterator[Any]:
@@ -118,7 +139,9 @@ def _has_changed(kept: Any, leaf: Any) -> bool:
     if now is None:
         return False
     if isinstance(kept, _Array) and isinstance(now, _Array):
-        return kept.array() is not leaf and not _made_alike(kept.origin, now.origin)
+        if kept.array() is leaf:
+            return kept.sample != now.sample
+        return not _made_alike(kept.origin, now.origin)
     if isinstance(kept, tuple) or isinstance(now, tuple):
         return True
     return bool(kept != now) and repr(kept) != repr(now)  # NaN equals nothing.

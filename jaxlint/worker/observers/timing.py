@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import jax
 
-from ...record import BlockedFunction, ClockReading, Interval, Wait
+from ...shared.record import BlockedFunction, ClockReading, Interval, Wait
 from .. import internals, run_state
-from ..arrays import ShapeOnlyArray
+from ..arrays.shape_only import ShapeOnlyArray
 from ..patches import Function
 
 if TYPE_CHECKING:
-    from ..recorder import Recorder
+    from ..recording.recorder import Recorder
 
 MOST_READINGS_KEPT = 4096
 _WALL_CLOCKS = frozenset(
@@ -57,7 +57,7 @@ class Timing:
             return function
 
         def read(*args: Any, **kwargs: Any) -> Any:
-            value = function(*args, **kwargs)
+            value = run_state.current.guesses.unknown(function(*args, **kwargs))
             self._readings[id(value)] = (self.reading(), value)
             if len(self._readings) > MOST_READINGS_KEPT:
                 self._readings.pop(next(iter(self._readings)), None)
@@ -132,7 +132,7 @@ def timed_repeatedly(_original: Function) -> Function:
                 yield item
 
         inner: Callable[..., Any] = timer.inner
-        seconds = inner(counted(loops.over(range(number), False, False, ())), clock)
+        seconds = inner(counted(loops.over(range(number))), clock)
         if is_clock(timer.timer):
             timing.interval(readings[0], readings[-1])
         return seconds * number / len(ran) if len(ran) < number else seconds

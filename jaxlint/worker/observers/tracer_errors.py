@@ -8,12 +8,13 @@ import traceback
 from dataclasses import dataclass
 from typing import Any
 
-from ...record import MisuseKind, TracerError
-from .. import tracing
+from ...shared.record import MisuseKind, TracerError
 from ..internals import staging
 from ..project import live_frames
-from ..recorder import Recorder, array_type
-from ..stops import traceback_of
+from ..recording.array_types import array_type
+from ..recording.recorder import Recorder
+from ..script import tracing
+from ..script.tracebacks import steps_of
 
 _KINDS: dict[str, MisuseKind] = {
     "ConcretizationTypeError": "conversion",
@@ -70,7 +71,8 @@ class TracerErrors:
     def explain(self, error: BaseException) -> TracerError | None:
         """`error` has ended an entry."""
         root = _root(error)
-        stack = traceback_of(error) + (traceback_of(root) if root is not error else [])
+        steps = steps_of(error) + (steps_of(root) if root is not error else [])
+        stack = [(step.code, step.offset) for step in steps]
         kind = _kind(root)
         if kind is None or any(code.co_filename == tracing.__file__ for code, _ in stack):
             return None

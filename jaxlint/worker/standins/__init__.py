@@ -12,9 +12,11 @@ from typing import Any
 
 _MODULES = {
     "datasets": ("huggingface",),
+    "fastprogress": ("reporting",),
     "flax": ("reporting",),
     "grain": ("grain",),
     "keras": ("keras",),
+    "orbax": ("reporting",),
     "safetensors": ("files",),
     "tensorflow": ("tf_ops", "tf_data"),
     "tensorflow_datasets": ("tfds",),
@@ -26,6 +28,7 @@ _MODULES = {
 _SPELLINGS = (
     (r"^tensorflow\.compat\.v[12]\b", "tensorflow"),
     (r"^tensorflow\.keras\b", "keras"),
+    (r"^fastprogress\.fastprogress\b", "fastprogress"),
     (r"^grain\.(python|samplers|sources|transforms)\b", "grain"),
     (r"^torchvision\.transforms\.v2\b", "torchvision.transforms"),
     (r"^torch\.utils\.data\.(dataloader|dataset|sampler)\.", "torch.utils.data."),

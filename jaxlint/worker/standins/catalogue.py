@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..hollow import made_up
+from .. import run_state
+from ..arrays.shape_only_numpy import made_up
 
 _SLICE = re.compile(r"(\w+)(?:\[(-?[\d_.]+%?)?:(-?[\d_.]+%?)?\])?")
 
@@ -32,6 +33,8 @@ class PublicData:
     def count(self, split: str) -> int:
         """The examples in a split such as `train`, `train[:80%]` or `train+test`."""
         total = 0
+        while getattr(split, "count", None) == 1:  # What the real `even_splits` gives one process.
+            split = split.split  # type: ignore[assignment]
         for part in split.replace(" ", "").split("+"):
             match = _SLICE.fullmatch(part)
             sizes = {"all": sum(self.splits.values()), **self.splits}
@@ -41,9 +44,6 @@ class PublicData:
             total += len(range(size)[slice(*(_bound(text, size) for text in match.groups()[1:]))])
         return total
 
-    def example(self) -> dict[str, Any]:
-        return {name: self.column(name, ()) for name in self.features}
-
     def column(self, name: str, rows: tuple[int, ...]) -> Any:
         feature = self.features[name]
         if "characters" in feature:
@@ -51,12 +51,20 @@ class PublicData:
         if "classes" in feature:
             # Every class occurs, so that code which counts them gets the true number.
             return (np.arange(np.prod(rows, dtype=int)) % feature["classes"]).reshape(rows)
-        return made_up((*rows, *feature["shape"]), feature["dtype"])
+        shape = feature["shape"]
+        if feature.get("varies"):
+            shape = (*guessed_image_size(), shape[-1])
+        return made_up((*rows, *shape), feature["dtype"])
 
     def pictures(self, rows: tuple[int, ...]) -> Any:
         """Images as PIL gives them: with no channel axis if there is one channel."""
         images = self.column("image", rows)
         return images[..., 0] if images.shape[-1] == 1 else images
+
+
+def guessed_image_size() -> tuple[int, int]:
+    """For a photograph that is not at hand."""
+    return run_state.current.guesses.sizes.either((375, 500), (389, 547))
 
 
 @functools.cache

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import glob
 import json
 import os
+import shutil
 import struct
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
@@ -13,11 +15,15 @@ from typing import IO, Any
 import jax.numpy as jnp
 import numpy as np
 
-from ..hollow import made_up
+from .. import run_state
+from ..arrays.shape_only_numpy import is_large, made_up
+from ..process.confinement.refusals import Refused
 from .tensors import unchanged
 
 # Sizes, labels and vocabularies are small, and their true values may matter.
 LARGEST_READ = 1 << 20
+# The lengths that are guessed for an absent file of raw values. Either is small enough to fill in.
+LIKELY_LENGTH, OTHER_LENGTH = 4 << 24, 3 << 24
 _SAFETENSORS_FAMILIES = {"BF": "bfloat", "F": "float", "I": "int", "U": "uint", "C": "complex"}
 
 
@@ -70,8 +76,55 @@ def _from_header(stream: IO[bytes]) -> Any | None:
         shape, _, dtype = read(stream)
     except ValueError:
         return None
-    is_large = np.prod(shape, dtype=float) * dtype.itemsize > LARGEST_READ
-    return made_up(shape, dtype) if is_large and dtype.kind in "biufc" else None
+    is_long = np.prod(shape, dtype=float) * dtype.itemsize > LARGEST_READ
+    return made_up(shape, dtype) if is_long and dtype.kind in "biufc" else None
+
+
+class _LikeMemmap(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, np.memmap)
+
+
+class Memmap(metaclass=_LikeMemmap):
+    """`numpy.memmap`."""
+
+    def __new__(
+        cls,
+        filename: Any,
+        dtype: Any = np.uint8,
+        mode: str = "r+",
+        offset: int = 0,
+        shape: Any = None,
+        order: Any = "C",
+    ) -> Any:
+        is_read = mode in ("r", "c", "r+", "readonly") and not run_state.current.computes
+        raw = _raw_values(filename, dtype, offset, shape, mode != "r+") if is_read else None
+        return np.memmap(filename, dtype, mode, offset, shape, order) if raw is None else raw  # type: ignore[call-overload]
+
+
+def fromfile(file: Any, dtype: Any = float, count: int = -1, sep: str = "", offset: int = 0) -> Any:
+    """`numpy.fromfile`."""
+    raw = None if sep else _raw_values(file, dtype, offset, None if count < 0 else count, True)
+    return np.fromfile(file, dtype, count, sep, offset) if raw is None else raw
+
+
+def _raw_values(path: Any, dtype: Any, offset: int, shape: Any, is_only_read: bool) -> Any | None:
+    """None if the file is to be read. The code states the dtype, so only the length is open."""
+    if not isinstance(path, str | os.PathLike) or np.dtype(dtype).kind not in "biufc":
+        return None
+    if shape is not None:
+        shape = tuple(shape) if np.iterable(shape) else (shape,)
+    if not os.path.exists(path):
+        sizes = run_state.current.guesses.sizes
+        return made_up(shape or (sizes.either(LIKELY_LENGTH, OTHER_LENGTH),), dtype)
+    shape = shape or ((os.path.getsize(path) - offset) // np.dtype(dtype).itemsize,)
+    return made_up(shape, dtype) if is_only_read and is_large(shape, dtype) else None
+
+
+def _local(path: Any) -> Any:
+    if "://" in os.fsdecode(path):
+        raise Refused("it tried to use the network, which a dry run does not allow")
+    return path
 
 
 def _safe_open(filename: Any, framework: str = "numpy", **_options: Any) -> _Archive:
@@ -96,6 +149,20 @@ def _safetensors_dtype(code: str) -> Any:
     return np.dtype(_SAFETENSORS_FAMILIES.get(family, family.lower()) + code[len(family) :])
 
 
+# `tf.io.gfile`, through Python's own functions, which the overlay sees.
+GFILE: dict[str, Callable[..., Any]] = {
+    "GFile": lambda name, mode="r": open(_local(name), mode),  # noqa: SIM115
+    "copy": lambda src, dst, overwrite=False: shutil.copyfile(_local(src), _local(dst)),
+    "exists": lambda path: os.path.exists(path),
+    "glob": lambda pattern: glob.glob(os.fspath(_local(pattern))),
+    "isdir": lambda path: os.path.isdir(path),
+    "listdir": lambda path: os.listdir(_local(path)),
+    "makedirs": lambda path: os.makedirs(path, exist_ok=True),
+    "mkdir": lambda path: os.makedirs(path, exist_ok=True),
+    "remove": lambda path: os.remove(path),
+    "rename": lambda src, dst, overwrite=False: os.replace(src, dst),
+    "rmtree": lambda path: shutil.rmtree(path),
+}
 API = {
     "safetensors.safe_open": _safe_open,
     "safetensors.flax.load_file": lambda filename, **_: dict(_safe_open(filename, "flax")),

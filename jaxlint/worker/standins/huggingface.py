@@ -1,10 +1,11 @@
-"""Hugging Face `datasets`: a data set is one row and a count."""
+"""Hugging Face `datasets`. Rows that are alike in size are all taken to be the first."""
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any
@@ -12,10 +13,11 @@ from typing import Any
 import jax.numpy as jnp
 import numpy as np
 
-from ..stubs import Stub
 from .catalogue import PublicData, known
 from .pictures import Picture
-from .pipelines import Repeated, batch_sizes
+from .pipelines import Pipeline, Repeated, all_alike
+from .stubs import Stub
+from .surveys import sizes_of
 from .tensors import plain, stacked, unchanged
 from .torch import Tensor
 
@@ -24,38 +26,47 @@ Row = dict[str, Any]
 
 @dataclass
 class Dataset:
-    row: Row
-    num_rows: int
+    rows: Pipeline
     features: dict[str, Any] = dataclasses.field(default_factory=dict)
     format_name: str | None = None
     transform: Callable[[Row], Row] | None = None
 
-    column_names = property(lambda self: list(self.row))
-    cast = cast_column = filter = flatten_indices = shuffle = sort = unchanged
+    column_names = property(lambda self: list(self.rows._made(0)))
+    num_rows = property(len)
+    flatten_indices = unchanged
 
     @staticmethod
     def from_dict(mapping: Row, **_options: Any) -> Dataset:
-        row = {name: _stored(column[0]) for name, column in mapping.items()}
-        return Dataset(row, len(next(iter(mapping.values()))))
+        def row(position: int) -> Row:
+            return {name: _stored(column[position]) for name, column in mapping.items()}
+
+        return Dataset(Pipeline(row, len(next(iter(mapping.values())))))
+
+    @staticmethod
+    def from_list(mapping: list[Row], **_options: Any) -> Dataset:
+        return Dataset(Pipeline._of_records(mapping)._mapped(_stored_row))
 
     def __len__(self) -> int:
-        return self.num_rows
+        return self.rows._count or 0
 
-    def __iter__(self) -> Repeated[Row]:
-        return Repeated(lambda _: self[0], self.num_rows)
+    def __iter__(self) -> Iterator[Row]:
+        return Repeated(lambda position: self[self.rows._shown_at(position)], len(self))
 
     def __getitem__(self, key: Any) -> Any:
         if isinstance(key, str):
-            return self._batch(self.num_rows)[key]
-        if isinstance(key, slice):
-            return self._batch(len(range(self.num_rows)[key]))
-        if np.ndim(key):
-            return self._batch(len(key))
-        return {name: column[0] for name, column in self._batch(1).items()}
+            return self[:][key]
+        if isinstance(key, slice) or np.ndim(key):
+            positions = range(len(self))[key] if isinstance(key, slice) else key
+            if not self.rows._survey.is_ragged:
+                return self._batch([self.rows._made(0)] * len(positions))
+            return self._batch([self.rows._make(int(position)) for position in positions])
+        row = self.rows._made(int(key) % len(self) if self.rows._survey.is_ragged else 0)
+        return {name: column[0] for name, column in self._batch([row]).items()}
 
-    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Repeated[Row]:
-        count, last = batch_sizes(self.num_rows, batch_size, drop_last_batch)
-        return Repeated(lambda i: self._batch(last if i + 1 == count else batch_size), count)
+    def iter(self, batch_size: int, drop_last_batch: bool = False) -> Iterator[Row]:
+        lists = self.rows._batched(batch_size, drop_last_batch, list)
+        shown = lists._mapped(self._batch) if self.rows._survey.is_ragged else lists
+        return Repeated(lambda i: self._batch(lists._made(shown._shown_at(i))), lists._count)
 
     def map(
         self,
@@ -66,17 +77,63 @@ class Dataset:
         fn_kwargs: Row | None = None,
         **_options: Any,
     ) -> Dataset:
-        size, rows = min(batch_size or self.num_rows, self.num_rows), self.num_rows
-        made = function(self._batch(size) if batched else self[0], **fn_kwargs or {}) or {}
-        if batched and made:
-            rows = rows * len(next(iter(made.values()))) // size
-            made = {name: column[0] for name, column in made.items()}
-        row = self.remove_columns(remove_columns or ()).row
-        row.update({name: _stored(value) for name, value in made.items()})
-        return dataclasses.replace(self, row=row, num_rows=rows)
+        function = functools.partial(function, **fn_kwargs or {})
+        removed = _names(remove_columns or ())
 
-    def with_format(self, type: str | None = None, columns: Any = None, **_: Any) -> Dataset:
-        return dataclasses.replace(self.select_columns(columns or self.row), format_name=type)
+        def updated(row: Row, made: Row) -> Row:
+            return {name: row[name] for name in row if name not in removed} | _stored_row(made)
+
+        def one(row: Row) -> Row:
+            given = {name: column[0] for name, column in self._batch([row]).items()}
+            return updated(row, function(given) or {})
+
+        size = min(batch_size or len(self), len(self))
+        rows = self._in_batches(function, size, updated) if batched else self.rows._mapped(one)
+        _ = rows._survey  # The library maps at once, before the function's variables can change.
+        return dataclasses.replace(self, rows=rows)
+
+    def _in_batches(
+        self, function: Callable[[Row], Any], size: int, updated: Callable[[Row, Row], Row]
+    ) -> Pipeline:
+        """Each batch is taken to give as many rows as the first."""
+        lists = self.rows._batched(size, False, list)
+
+        @functools.cache
+        def made_from(batch: int) -> tuple[list[Row], Row, int]:
+            given = lists._make(batch)
+            made = function(self._batch(given)) or {}
+            return given, made, len(next(iter(made.values()), given))
+
+        each = made_from(0)[2]
+
+        def row(position: int) -> Row:
+            batch, offset = divmod(position, each)
+            given, made, count = made_from(batch if self.rows._survey.is_ragged else 0)
+            columns = {name: column[offset % count] for name, column in made.items()}
+            return updated(given[offset % len(given)], columns)
+
+        count = len(self) * each // size
+        return (
+            Pipeline(row, count) if self.rows._survey.is_ragged else Pipeline(row, count, all_alike)
+        )
+
+    def filter(
+        self, function: Callable[[Row], Any], num_proc: Any = None, desc: Any = None
+    ) -> Dataset:
+        return dataclasses.replace(self, rows=self.rows._filtered(function))
+
+    def shuffle(self, *_args: Any, **_options: Any) -> Dataset:
+        rows = self.rows._shuffled()._picked(lambda position: position, len(self))
+        return dataclasses.replace(self, rows=rows)
+
+    sort = shuffle
+
+    def with_format(
+        self, type: str | None = None, columns: Any = None, device: Any = None
+    ) -> Dataset:
+        return dataclasses.replace(
+            self.select_columns(columns or self.column_names), format_name=type
+        )
 
     def set_format(self, *args: Any, **kwargs: Any) -> None:
         vars(self).update(vars(self.with_format(*args, **kwargs)))
@@ -88,38 +145,50 @@ class Dataset:
         self.transform = transform
 
     def select_columns(self, column_names: Any) -> Dataset:
-        names = [column_names] if isinstance(column_names, str) else column_names
-        return dataclasses.replace(self, row={name: self.row[name] for name in names})
+        return self._with_columns({name: name for name in _names(column_names)})
 
     def remove_columns(self, column_names: Any) -> Dataset:
-        names = [column_names] if isinstance(column_names, str) else column_names
-        return self.select_columns([name for name in self.row if name not in names])
+        return self.select_columns([n for n in self.column_names if n not in _names(column_names)])
 
     def rename_column(self, original_column_name: str, new_column_name: str) -> Dataset:
-        renamed = {original_column_name: new_column_name}
-        return dataclasses.replace(self, row={renamed.get(k, k): v for k, v in self.row.items()})
+        names = {name: name for name in self.column_names}
+        return self._with_columns(names | {original_column_name: new_column_name})
+
+    def _with_columns(self, names: dict[str, str]) -> Dataset:
+        rows = self.rows._mapped(lambda row: {new: row[old] for old, new in names.items()})
+        return dataclasses.replace(self, rows=rows)
 
     def select(self, indices: Any, **_options: Any) -> Dataset:
-        return self.take(len(indices))
+        rows = self.rows._picked(lambda position: int(indices[position]), len(indices))
+        return dataclasses.replace(self, rows=rows)
 
     def take(self, n: int) -> Dataset:
-        return dataclasses.replace(self, num_rows=n)
+        return self.select(range(n))
 
-    def train_test_split(self, test_size: float = 0.25, **_options: Any) -> DatasetDict:
-        test = math.ceil(test_size * self.num_rows) if test_size < 1 else int(test_size)
-        return DatasetDict(train=self.take(self.num_rows - test), test=self.take(test))
+    def train_test_split(
+        self, test_size: Any = None, train_size: Any = None, **_options: Any
+    ) -> DatasetDict:
+        test_size = 0.25 if test_size is None and train_size is None else test_size
+        test = math.ceil(test_size * len(self)) if isinstance(test_size, float) else test_size
+        train = int(train_size * len(self)) if isinstance(train_size, float) else train_size
+        test, train = test or len(self) - train, train or len(self) - test
+        shuffled = self.shuffle()
+        return DatasetDict(train=shuffled.take(train), test=shuffled.take(test))
 
-    def _batch(self, size: int) -> Row:
+    def _batch(self, rows: list[Row]) -> Row:
+        columns = {name: [row[name] for row in rows] for name in self.column_names}
         if self.transform:
-            return self.transform({name: [value] * size for name, value in self.row.items()})
-        return {name: self._column(value, size) for name, value in self.row.items()}
+            return self.transform(columns)
+        return {name: self._formatted(column) for name, column in columns.items()}
 
-    def _column(self, value: Any, size: int) -> Any:
-        if self.format_name is None or isinstance(value, str | bytes):
-            return [value] * size
+    def _formatted(self, column: list[Any]) -> Any:
+        if self.format_name is None or not column or isinstance(value := column[0], str | bytes):
+            return column
+        if any(item is not value and sizes_of(item) != sizes_of(value) for item in column):
+            return [self._formatted([item])[0] for item in column]
         if self.format_name in ("torch", "pt") and isinstance(value, Picture):
             value = value.channels_first()
-        array = stacked(value, size)
+        array = stacked(value, len(column))
         array = array.astype(np.float32) if array.dtype == np.float64 else array
         if self.format_name == "jax":
             return jnp.asarray(array)
@@ -132,28 +201,43 @@ class DatasetDict(dict[str, Dataset]):
         return lambda *a, **k: DatasetDict({name: function(d, *a, **k) for name, d in self.items()})
 
 
+def _names(columns: Any) -> list[str]:
+    return [columns] if isinstance(columns, str) else list(columns)
+
+
 def _stored(value: Any) -> Any:
     """Arrow keeps arrays as lists."""
     return plain(value).tolist() if hasattr(value, "shape") else value
 
 
+def _stored_row(row: Row) -> Row:
+    return {name: _stored(value) for name, value in row.items()}
+
+
+def columns_of(data: PublicData) -> dict[str, str]:
+    """The feature that each column holds."""
+    return dict(data.facts["huggingface"].get("columns", {name: name for name in data.features}))
+
+
 def _split(data: PublicData, split: str) -> Dataset:
-    columns = data.facts["huggingface"].get("columns", {name: name for name in data.features})
+    columns = columns_of(data)
     classes = {column: data.features[name].get("classes") for column, name in columns.items()}
     row = {column: 0 if n else Picture(data.pictures(())) for column, n in classes.items()}
     features = {
         column: SimpleNamespace(num_classes=n, names=[str(i) for i in range(n or 0)], int2str=str)
         for column, n in classes.items()
     }
-    return Dataset(row, data.count(split), features)
+    return Dataset(Pipeline(lambda _: row, data.count(split), all_alike), features)
 
 
-def load_dataset(path: str, *_args: Any, split: Any = None, **_options: Any) -> Any:
+def load_dataset(
+    path: str, *_args: Any, split: Any = None, make: Any = _split, **_options: Any
+) -> Any:
     for data in known().values():
         if path in data.facts.get("huggingface", {}).get("names", ()):
             if split is None:
-                return DatasetDict({name: _split(data, name) for name in data.splits})
-            return [_split(data, s) for s in split] if type(split) is list else _split(data, split)
+                return DatasetDict({name: make(data, name) for name in data.splits})
+            return [make(data, s) for s in split] if type(split) is list else make(data, split)
     return Stub("datasets.load_dataset", is_result=True)
 
 

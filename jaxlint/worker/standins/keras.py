@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..hollow import made_up
+from ..arrays.shape_only_numpy import made_up
 from .catalogue import PublicData, known
 
 

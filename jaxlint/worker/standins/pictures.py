@@ -6,25 +6,27 @@ from typing import Any
 
 import numpy as np
 
-from ..hollow import made_up
-from .tensors import resized
+from ..arrays.shape_only_numpy import made_up
+from .tensors import plain, resized
 
 
 class Picture:
     def __init__(self, pixels: Any) -> None:
-        self.pixels = pixels
-        self.height, self.width = pixels.shape[:2]
-        self.size = (self.width, self.height)
+        self.array = plain(pixels)
+
+    height = property(lambda self: self.array.shape[0])
+    width = property(lambda self: self.array.shape[1])
+    size = property(lambda self: (self.width, self.height))
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        return self.pixels.astype(dtype or np.uint8)
+        return self.array.astype(dtype or np.uint8)
 
     def convert(self, mode: str) -> Picture:
         channels = (len(mode),) if len(mode) > 1 else ()
         return Picture(made_up((self.height, self.width, *channels), np.uint8))
 
     def resize(self, size: tuple[int, int], *_args: Any, **_kwargs: Any) -> Picture:
-        return Picture(resized(self.pixels, size[::-1], 0))
+        return Picture(resized(self.array, size[::-1], 0))
 
     def channels_first(self) -> Any:
-        return self.pixels.reshape(self.height, self.width, -1).transpose(2, 0, 1)
+        return self.array.reshape(self.height, self.width, -1).transpose(2, 0, 1)

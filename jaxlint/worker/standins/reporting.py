@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ..stubs import Stub
+from .stubs import Stub
 
 
 class _ProgressBar(Stub):
@@ -24,8 +24,24 @@ class _ProgressBar(Stub):
         """Nobody is watching."""
 
 
+class _CheckpointManager(Stub):
+    """Its folder is empty."""
+
+    def __init__(self, *_args: Any, **_kwargs: Any) -> None:
+        super().__init__("orbax.checkpoint.CheckpointManager", is_result=True)
+
+    def latest_step(self) -> None:
+        return None
+
+    def all_steps(self, read: bool = False) -> list[int]:
+        return []
+
+
 API: dict[str, Callable[..., Any]] = {
+    "fastprogress.master_bar": _ProgressBar,
+    "fastprogress.progress_bar": _ProgressBar,
     "flax.training.checkpoints.restore_checkpoint": lambda ckpt_dir, target, *_, **__: target,
+    "orbax.checkpoint.CheckpointManager": _CheckpointManager,
     "tqdm.tqdm": _ProgressBar,
     "tqdm.trange": lambda *bounds, **_: _ProgressBar(range(*bounds)),
 }

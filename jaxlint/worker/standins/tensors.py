@@ -6,9 +6,10 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
-from ..hollow import made_up
+from ..arrays.shape_only_numpy import made_up
 
 
 class HostTensor:
@@ -18,7 +19,7 @@ class HostTensor:
     __hash__ = object.__hash__
 
     def __init__(self, value: Any) -> None:
-        self.array: Any = plain(value)
+        self.array = plain(value)
 
     shape = property(lambda self: self.array.shape)
     dtype = property(lambda self: self.array.dtype)
@@ -40,13 +41,15 @@ class HostTensor:
         return type(self)(self.array[map_tree(unwrap, index)])
 
     def __repr__(self) -> str:
-        return f"Tensor(shape={self.shape}, dtype={self.dtype})"
+        return f"Tensor(shape={self.array.shape}, dtype={self.dtype})"
 
     def result_of(self, result: Any, other: Any) -> Any:
-        """Arithmetic does not widen to 64 bits, as NumPy's does."""
-        were_wide = np.float64 in (self.dtype, getattr(other, "dtype", None))
-        is_widened = result.dtype == np.float64 and not were_wide
-        return type(self)(result.astype(np.float32) if is_widened else result)
+        """Only a floating-point tensor sets the width of a result. In NumPy, any operand may."""
+        dtypes = (self.dtype, getattr(other, "dtype", self.dtype))
+        floats = [dtype for dtype in dtypes if jnp.issubdtype(dtype, np.floating)]
+        if jnp.issubdtype(result.dtype, np.floating):
+            result = result.astype(max(floats, key=lambda d: d.itemsize, default=np.float32))
+        return type(self)(result)
 
 
 def _binary(function: Callable[[Any, Any], Any], reflected: bool) -> Callable[[Any, Any], Any]:
@@ -75,7 +78,7 @@ def unwrap(value: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """A NumPy array, which stays hollow if it was."""
+    """A NumPy array, which stays shape-only if it was."""
     return np.asanyarray(map_tree(unwrap, value))
 
 
@@ -100,6 +103,11 @@ def stacked(element: Any, count: int) -> Any:
     if array.dtype.kind in "OSU":
         return np.broadcast_to(array, (count, *array.shape))
     return made_up((count, *array.shape), array.dtype)
+
+
+def stacked_trees(batch: Sequence[Any], stack: Callable[[Any, int], Any] = stacked) -> Any:
+    """The libraries stack only arrays of one shape, so the first speaks for the rest."""
+    return map_tree(lambda leaf: stack(leaf, len(batch)), batch[0])
 
 
 def resized(image: Any, size: Sequence[int], first_axis: int, dtype: Any = None) -> Any:

@@ -9,11 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from ..hollow import made_up
+from ..arrays.shape_only_numpy import made_up
+from .stubs import Stub
 from .tensors import HostTensor, leaves, map_tree, plain, unchanged, unwrap
 
 _DTYPES = {
-    **{name: name for name in "bool float16 float32 float64 int8 int16 int32 int64 uint8".split()},
+    **{
+        name: name
+        for name in "bfloat16 bool float16 float32 float64 int8 int16 int32 int64 uint8".split()
+    },
     "double": "float64",
     "float": "float32",
     "half": "float16",
@@ -67,6 +71,8 @@ class Tensor(HostTensor):
         return Tensor(self.array.squeeze(dim)) if dim is None or self.shape[dim] == 1 else self
 
     def to(self, *targets: Any, dtype: Any = None, **_options: Any) -> Tensor:
+        if any(repr(target) != "torch.device" for target in targets if isinstance(target, Stub)):
+            raise NotImplementedError("this dtype")
         dtype = next((target for target in targets if isinstance(target, np.dtype)), dtype)
         return self if dtype is None else Tensor(self.array.astype(dtype))
 
@@ -94,8 +100,8 @@ for _name, _method in {"add": "add", "sub": "sub", "mul": "mul", "div": "truediv
 class _FloatTensor(type):
     """`torch.Tensor` is both the type of every tensor and a constructor of float32 ones."""
 
-    def __call__(cls, data: Any) -> Tensor:
-        return tensor(data, np.float32)
+    def __call__(cls, *data: Any) -> Tensor:
+        return _of_type(np.float32, *data)
 
     def __instancecheck__(cls, instance: Any) -> bool:
         return isinstance(instance, Tensor)
@@ -111,6 +117,11 @@ def _filled(*sizes: Any, size: Any = (), dtype: Any = np.float32, **_options: An
     return Tensor(made_up(_sizes((sizes, size)), dtype))
 
 
+def _of_type(dtype: Any, *data: Any) -> Tensor:
+    """Numbers are sizes here."""
+    return _filled(*data, dtype=dtype) if isinstance(data[0], int) else tensor(data[0], dtype)
+
+
 _NAMES: dict[str, Any] = {
     **{name: np.dtype(dtype) for name, dtype in _DTYPES.items()},
     **dict.fromkeys(("empty", "ones", "rand", "randn", "zeros"), _filled),
@@ -118,15 +129,17 @@ _NAMES: dict[str, Any] = {
     **{name: getattr(Tensor, name) for name in "flatten permute reshape squeeze unsqueeze".split()},
     "__version__": "2.13.0",
     "Tensor": _FloatTensor("Tensor", (), {}),
-    "FloatTensor": functools.partial(tensor, dtype=np.float32),
-    "LongTensor": functools.partial(tensor, dtype=np.int64),
+    "FloatTensor": functools.partial(_of_type, np.float32),
+    "LongTensor": functools.partial(_of_type, np.int64),
     "arange": lambda *bounds, dtype=None: tensor(np.arange(*bounds).tolist(), dtype),
-    "cat": lambda tensors, dim=0: Tensor(np.concatenate([plain(t) for t in tensors], dim)),
+    "cat": lambda tensors, dim=0, out=None: Tensor(
+        np.concatenate([plain(t) for t in tensors], dim)
+    ),
     "cuda.is_available": lambda: False,
     "is_tensor": lambda value: isinstance(value, Tensor),
     "nn.functional.one_hot": lambda x, num_classes: _filled(x.shape, num_classes, dtype=np.int64),
     "no_grad": contextlib.nullcontext,
     "randperm": lambda n, **_: Tensor(np.arange(n)),
-    "stack": lambda tensors, dim=0: Tensor(np.stack([plain(t) for t in tensors], dim)),
+    "stack": lambda tensors, dim=0, out=None: Tensor(np.stack([plain(t) for t in tensors], dim)),
 }
 API = {f"torch.{name}": value for name, value in _NAMES.items()}

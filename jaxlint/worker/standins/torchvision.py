@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..hollow import made_up
+from ..arrays.shape_only_numpy import made_up
 from .catalogue import PublicData, known
 from .pictures import Picture
 from .tensors import resized, unchanged
@@ -17,14 +17,15 @@ from .torch_data import Dataset
 
 Transform = Callable[[Any], Any]
 _KEEP_THE_SHAPE = (
-    "AugMix AutoAugment ColorJitter GaussianBlur Normalize RandAugment RandomAffine RandomApply "
-    "RandomErasing RandomGrayscale RandomHorizontalFlip RandomPerspective RandomRotation "
+    "AugMix AutoAugment ColorJitter GaussianBlur Normalize RandAugment RandomAffine "
+    "RandomErasing RandomGrayscale RandomHorizontalFlip RandomPerspective "
     "RandomSolarize RandomVerticalFlip TrivialAugmentWide"
 ).split()
 
 
 class _VisionDataset(Dataset):
     public: PublicData
+    records_are_alike = True
 
     def __init__(
         self,
@@ -69,7 +70,7 @@ def _to_image(image: Any) -> Tensor:
     return Tensor((image if isinstance(image, Picture) else Picture(image)).channels_first())
 
 
-def _to_tensor(image: Any) -> Tensor:
+def _to_tensor(image: Any) -> Any:
     tensor = _to_image(image)
     return tensor.to(dtype=np.float32) if tensor.dtype == np.uint8 else tensor
 
@@ -81,8 +82,9 @@ def _to_picture(image: Any) -> Picture:
 
 def _sizing(new_size: Callable[[int, int], Any]) -> Transform:
     def transform(image: Any) -> Any:
-        if isinstance(image, Picture):
-            return Picture(resized(image.pixels, new_size(image.height, image.width), 0))
+        if not isinstance(image, Tensor):
+            image = Picture(image)
+            return Picture(resized(image.array, new_size(image.height, image.width), 0))
         return Tensor(resized(image, new_size(*image.shape[-2:]), -2))
 
     return transform
@@ -92,12 +94,35 @@ def _crop(size: Any, *_args: Any, **_kwargs: Any) -> Transform:
     return _sizing(lambda *_: np.broadcast_to(size, 2))
 
 
-def _resize(size: Any, *_args: Any, **_kwargs: Any) -> Transform:
+def _resize(
+    size: Any, interpolation: Any = None, max_size: int | None = None, antialias: Any = None
+) -> Transform:
     """One number is the shorter side."""
     if np.size(size) == 2:
         return _crop(size)
     shorter = int(np.ravel(size)[0])
-    return _sizing(lambda *sides: [shorter * side // min(sides) for side in sides])
+
+    def new_size(*sides: int) -> list[int]:
+        new = [shorter * side // min(sides) for side in sides]
+        return [min(max_size or max(new), max(new)) * side // max(new) for side in new]
+
+    return _sizing(new_size)
+
+
+def _rotation(degrees: Any, interpolation: Any = None, expand: bool = False, **_: Any) -> Transform:
+    if expand:
+        raise NotImplementedError("expand")
+    return unchanged
+
+
+def _sometimes(transforms: list[Transform], p: float = 0.5) -> Transform:
+    def transform(image: Any) -> Any:
+        result = Compose(transforms)(image)
+        if p < 1 and np.shape(result) != np.shape(image):
+            raise NotImplementedError("a size that is left to chance")
+        return result
+
+    return transform
 
 
 def _pad(padding: Any, *_args: Any, **_kwargs: Any) -> Transform:
@@ -107,9 +132,10 @@ def _pad(padding: Any, *_args: Any, **_kwargs: Any) -> Transform:
 
 def _grayscale(num_output_channels: int = 1) -> Transform:
     def transform(image: Any) -> Any:
-        if isinstance(image, Picture):
-            return image.convert("L" if num_output_channels == 1 else "RGB")
-        return Tensor(made_up((num_output_channels, *image.shape[-2:]), image.dtype))
+        if not isinstance(image, Tensor):
+            return Picture(image).convert("L" if num_output_channels == 1 else "RGB")
+        *batch, _, height, width = image.shape
+        return Tensor(made_up((*batch, num_output_channels, height, width), image.dtype))
 
     return transform
 
@@ -123,6 +149,8 @@ _TRANSFORMS: dict[str, Any] = {
     "Grayscale": _grayscale,
     "Lambda": unchanged,
     "Pad": _pad,
+    "RandomApply": _sometimes,
+    "RandomRotation": _rotation,
     "Resize": _resize,
     "ToPILImage": lambda *_: _to_picture,
     "ToTensor": lambda: _to_tensor,

@@ -1,17 +1,18 @@
 from collections.abc import Iterator
 
-from jaxlint.analyses.updates import DiscardedUpdate, discarded_by_caller, discarded_updates
-from jaxlint.rule import Context, Hazard, Label, Op, Rule, SourceContext
+from jaxlint.rule import Context, Exemption, Hazard, Label, Op, Rule, SourceContext
 
-REFERENCE_WRITES = ("swap", "addupdate")
+from .updates import DiscardedUpdate, discarded_by_caller, discarded_updates
 
 
-def check(context: Context) -> Iterator[Hazard]:
+def check(context: Context) -> Iterator[Hazard | Exemption]:
     """A trace tells an array from a reference, and shows who calls a helper."""
     graph = context.graph
-    paths = {frame.path for site in graph.record.sites for frame in site.frames}
-    lost = [found for path in sorted(paths) for found in discarded_updates(context.sources[path])]
-    calls = dict.fromkeys(site.frames[:2] for site in graph.record.sites if len(site.frames) > 1)
+    # A cached result depends on each file that is read here, so no other is.
+    stacks = dict.fromkeys(op.frames[:2] for op in graph.ops if op.traits.updates and op.frames)
+    paths = sorted({stack[0].path for stack in stacks})
+    lost = [found for path in paths for found in discarded_updates(context.sources[path])]
+    calls = (stack for stack in stacks if len(stack) > 1)
     lost += filter(None, (discarded_by_caller(context.sources, *frames) for frames in calls))
     for found in {found.call: found for found in lost}.values():
         ends = {(f.path, f.end_line, f.end_column) for f in (found.update, found.call)}
@@ -22,18 +23,20 @@ def check(context: Context) -> Iterator[Hazard]:
             and op.frames[0].end_line == found.update.end_line
             and ends.issubset((f.path, f.end_line, f.end_column) for f in op.frames)
         ]
-        if ops and not any(op.primitive in REFERENCE_WRITES for op in ops):
-            yield _hazard(found, ops[-1])
+        if ops and not any(op.traits.writes_reference for op in ops):
+            yield _verdict(found, ops[-1])
 
 
-def check_source(context: SourceContext) -> Iterator[Hazard]:
+def check_source(context: SourceContext) -> Iterator[Hazard | Exemption]:
     for source in context.paths.files:
         for found in discarded_updates(source):
-            if not found.may_be_reference:
-                yield _hazard(found, None)
+            if not found.needs_trace:
+                yield _verdict(found, None)
 
 
-def _hazard(found: DiscardedUpdate, witness: Op | None) -> Hazard:
+def _verdict(found: DiscardedUpdate, witness: Op | None) -> Hazard | Exemption:
+    if found.exemption:
+        return Exemption(found.call, found.exemption)
     array = found.array
     message = f"this update is thrown away, and `{array}` stays as it was"
     advice = f"assign the result: `{array} = {array}.at[...]`"

@@ -1,17 +1,16 @@
 import ast
-import re
 from collections.abc import Iterator
 
-from jaxlint.analyses.ownership import is_users, is_users_program
-from jaxlint.analyses.promotions import Promotion, promotions, stays_wide
-from jaxlint.analyses.surroundings import syntax_at, text_at
-from jaxlint.graph import primitives
 from jaxlint.rule import Context, Hazard, Op, Rule, Value, label_where_made
-from jaxlint.source.file import SourceFile, last_name
+from jaxlint.rule.dataflow import is_users
+from jaxlint.rule.syntax import SourceFile, last_name, syntax_at
 
 from .narrowing import narrowed
+from .promotions import Promotion, promotions, stays_wide
+from .spelled_types import spells
 
-_NAMES_A_TYPE = re.compile(r"float32|float64|f32|astype|dtype=|preferred_element_type")
+_TYPE_OPTIONS = ("dtype", "preferred_element_type")
+_ASKS_FOR_A_TYPE = ("astype", "float32", "float64", *_TYPE_OPTIONS)
 
 
 def check(context: Context) -> Iterator[Hazard]:
@@ -29,23 +28,24 @@ def check(context: Context) -> Iterator[Hazard]:
 
 def _cost(context: Context, promotion: Promotion, onward: list[Op]) -> str | None:
     """What the promotion leads to, unless that is nothing or is what was meant."""
-    op, is_product = promotion.op, promotion.op.primitive in primitives.CONTRACTIONS
+    op, is_product = promotion.op, promotion.op.traits.contraction
     node = syntax_at(context.sources, op.frames[0])
     if op.libraries:
         source = context.sources[op.frames[0].path]
         is_accident = _calls_an_untyped_layer(source, node) or not _sets_a_layers_type(source)
         return "matrix products" if is_product and is_accident else None
-    if isinstance(node, ast.Call) and any(_NAMES_A_TYPE.search(f"{k.arg}=") for k in node.keywords):
+    if isinstance(node, ast.Call) and any(k.arg in _TYPE_OPTIONS for k in node.keywords):
         return None
     places = {maker.frames[0] for maker in promotion.makers if maker.frames}
-    is_asked_for = any(_NAMES_A_TYPE.search(text_at(context.sources, place)) for place in places)
-    if any(step.primitive in primitives.CONTRACTIONS for step in onward):
+    is_asked_for = any(
+        spells(context.sources[p.path], syntax_at(context.sources, p), _ASKS_FOR_A_TYPE)
+        for p in places
+    )
+    if any(step.traits.contraction for step in onward):
         return None if is_asked_for and is_product else "matrix products"
     made = context.graph.source(promotion.wide).producer
     is_state = promotion.wide.type == op.outputs[0].type and made and made.event != op.event
-    if is_asked_for or (
-        is_state and is_users_program(context.graph, context.graph.events[op.event])
-    ):
+    if is_asked_for or (is_state and context.graph.calls_users_jit(context.graph.events[op.event])):
         return None  # Such as an accumulator, or the wide copy of the weights.
     values = (value for step in onward for value in step.outputs)
     wider = (value for value in values if value.type.nbytes > promotion.half.type.nbytes)
@@ -75,11 +75,9 @@ def _sets_a_layers_type(source: SourceFile) -> bool:
 def _is_result(context: Context, value: Value) -> bool:
     """Whether a jitted function returns it, or eager code goes no further with it."""
     graph = context.graph
-    events = [
-        copy.producer for copy in graph.copies(value) if copy.producer and copy.producer.eager
-    ]
+    events = [op for copy in graph.copies(value) if (op := copy.producer) and op.eager]
     is_unused = bool(events) and not graph.users(value)
-    return is_unused or any(is_users_program(graph, event) for event in events)
+    return is_unused or any(graph.calls_users_jit(event) for event in events)
 
 
 def _promoted(context: Context, promotion: Promotion, cost: str) -> Hazard:

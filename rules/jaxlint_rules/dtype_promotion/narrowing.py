@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from jaxlint.analyses.certainty import entry_of
-from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.surroundings import text_at
-from jaxlint.record import Narrowing, Site
 from jaxlint.rule import Context, Hazard, Moment
+from jaxlint.rule.dataflow import entry_of, is_users
+from jaxlint.rule.record import Narrowing, Site
+from jaxlint.rule.syntax import text_at
 
 _64_BITS = r"(float64|complex128|double|f64|f8\b)"
 _SETS_A_WIDE_DTYPE = re.compile(rf"\bdtype\b[^=(\n]*= .*{_64_BITS}")

@@ -1,21 +1,21 @@
 from collections.abc import Iterator
 
-from jaxlint.analyses.host_reads import steady_reads
-from jaxlint.analyses.runs import moment_of
-from jaxlint.analyses.surroundings import narrowed
-from jaxlint.rule import Context, Hazard, Label, Rule, Threshold
+from jaxlint.rule import Context, Hazard, Label, Needs, Rule, Threshold
+from jaxlint.rule.syntax import narrowed
+
+from .host_reads import steady_reads
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    record = context.graph.record
-    for read in steady_reads(record, context.sources, context.thresholds["reads"]):
-        place = record.sites[read.wait.site].frames[0]
-        step = record.sites[record.events.equations[read.step].site].frames[:1]
+    graph = context.graph
+    for read in steady_reads(graph, context.sources, context.thresholds["reads"]):
+        place = graph.stack(read.wait.site)[0]
+        step = graph.events[read.step].frames[:1]
         times = f", {read.times:,} times" if read.times else ""
         yield Hazard(
             f"this waits for the device on every step of a loop{times}",
             at=narrowed(context.sources, place),
-            witness=moment_of(record, read.wait),
+            witness=graph.moment(read.wait),
             labels=tuple(Label(at, "the step") for at in step if at.line != place.line),
             help="keep the value as an array, and read it after the loop or every so many steps",
         )
@@ -28,4 +28,5 @@ RULE = Rule(
     category="speed",
     on_by_default=False,
     thresholds={"reads": Threshold(100, "count")},
+    needs=lambda thresholds: Needs(host_reads=thresholds["reads"]),
 )

@@ -1,16 +1,16 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from jaxlint.analyses import remat, remat_source
-from jaxlint.analyses.ownership import is_users
-from jaxlint.record import Checkpoint, Differentiation
 from jaxlint.rule import Context, Frame, Hazard, Incomplete, Label, Op, Rule, SourceContext
+from jaxlint.rule.dataflow import is_users
+from jaxlint.rule.record import Checkpoint, Differentiation
 
 # `trying` is slow to import, and waits until there is something to try.
-from . import remedies
+from . import remat, remat_source, remedies
 from .remedies import CHECKPOINT_BLOCKS, Remedy
 
 WHOLE_FUNCTION = "this checkpoint covers the whole differentiated function, and saves nothing"
+WHOLE_MODEL = "this checkpoint covers the whole model, with only the loss outside, and saves little"
 # Each takes several runs, and a compilation for each.
 MOST_TRIED = 3
 
@@ -20,8 +20,11 @@ def check(context: Context) -> Iterator[Hazard]:
     if checkpoints:
         yield from _round_the_whole_function(context, checkpoints)
         yield from _names_that_never_occur(context, checkpoints)
-        yield from _names_on_custom_vjp_outputs(context, checkpoints)
-    made = (call for call in context.graph.record.calls if isinstance(call, Checkpoint))
+        wasted = list(_names_on_custom_vjp_outputs(context, checkpoints))
+        yield from wasted
+        unkept = _names_never_kept(context, checkpoints)
+        yield from (hazard for hazard in unkept if all(hazard.at != w.at for w in wasted))
+    made = context.graph.calls(Checkpoint)
     if any(call.is_opaque and is_users(context.graph.site(call.site)) for call in made):
         raise Incomplete("it cannot read the checkpoints that `jax_remat3` makes")
 
@@ -46,8 +49,8 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
             continue
         made = checkpoint.calls_of(Checkpoint)
         site = graph.site(made[-1].site) if made else checkpoint
-        if is_users(site) and remat.is_whole_backward_pass(graph, checkpoint, gradients[calls[0]]):
-            gradient, made_at = graph.site(calls[0].site).frames[:1], site.frames[0]
+        if is_users(site) and (extent := remat.extent_of(graph, checkpoint, gradients[calls[0]])):
+            gradient, made_at = graph.stack(calls[0].site)[:1], site.frames[0]
             written = remat_source.sole_framework_checkpoint(context.sources, checkpoint)
             if made_at not in tried and len(tried) < MOST_TRIED:
                 from . import trying
@@ -55,13 +58,13 @@ def _round_the_whole_function(context: Context, checkpoints: list[Op]) -> Iterat
                 tried[made_at] = trying.for_whole_function(context, checkpoint, made_at)
             remedy = tried.get(made_at, CHECKPOINT_BLOCKS)
             yield Hazard(
-                WHOLE_FUNCTION,
+                WHOLE_FUNCTION if extent == "function" else WHOLE_MODEL,
                 at=written if written and site.libraries else made_at,
                 witness=checkpoint,
                 labels=tuple(Label(at, "differentiated here") for at in gradient),
                 note="the backward pass starts by recomputing every residual and holds them all",
                 help=remedy.help,
-                at_any_size=WHOLE_FUNCTION,
+                at_any_size=WHOLE_FUNCTION if extent == "function" else None,
                 facts=remedy.facts,
             )
 
@@ -75,7 +78,7 @@ def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator
     occurring = graph.record.checkpoint_names
     tried: dict[Frame, Remedy] = {}
     for checkpoint in checkpoints:
-        for named in remat.policy_of(checkpoint):
+        for named in checkpoint.params["policy"]:
             site = checkpoint if named.site is None else graph.site(named.site)
             missing = [name for name in named.names if name not in occurring]
             missing = [name for name in missing if not _is_on_a_path_not_taken(context, name)]
@@ -89,14 +92,28 @@ def _names_that_never_occur(context: Context, checkpoints: list[Op]) -> Iterator
                 yield dataclasses.replace(_missing_names(missing, at, remedy), witness=checkpoint)
 
 
+def _names_never_kept(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:
+    for op in filter(is_users, remat.names_never_kept(context.graph, checkpoints)):
+        name = remedies.listed([op.params["name"]])
+        message = f"{name} is never a residual, so the policy neither saves nor offloads it"
+        yield Hazard(
+            message,
+            at=op.frames[0],
+            witness=op,
+            note="a policy applies only to what its own block's backward pass reads",
+            help="name a value that the block goes on to compute with, such as its input",
+            at_any_size=message,
+        )
+
+
 def _missing_names(missing: Sequence[str], at: Frame, remedy: Remedy) -> Hazard:
     message = f"this policy names {remedies.listed(missing)}, which no `checkpoint_name` gives"
     return Hazard(message, at, remedy.help, at_any_size=message, facts=remedy.facts)
 
 
 def _is_on_a_path_not_taken(context: Context, name: str) -> bool:
-    paths = {frame.path for site in context.graph.record.sites for frame in site.frames}
-    return any(name in remat_source.names_given(context.sources[path]) for path in paths)
+    sources = (context.sources[path] for path in context.graph.paths)
+    return any(name in remat_source.names_given(source) for source in sources)
 
 
 def _names_on_custom_vjp_outputs(context: Context, checkpoints: list[Op]) -> Iterator[Hazard]:

@@ -3,14 +3,17 @@ import difflib
 import json
 from collections.abc import Iterator
 
-from jaxlint.edits import Choices, Edit, Fix, Proposal, Subject, scopes
+from jaxlint.edits import Choices, Edit, Fix, Proposal, Subject, risk_if, scopes
+from jaxlint.edits.checkpoints import checkpoint_block
 from jaxlint.edits.compiling import policy_option
-from jaxlint.source import flow
-from jaxlint.source.file import last_name
+from jaxlint.edits.proofs import purity
+from jaxlint.rule.syntax import flow, last_name
 
 CHECKPOINT_NAME = "jax.ad_checkpoint.checkpoint_name"
 KEEPS_MORE = "it keeps more for the backward pass, which at other sizes may raise the peak"
 TRACES_ARGUMENTS = "the block's arguments become tracers, for all who call it"
+REPEATS = "the backward pass then runs other code again, with any callbacks in it"
+UNTRACED = "without the outer checkpoint, the function's arguments are no longer made into tracers"
 HAS_STATE = "a framework's modules may keep state that this checkpoint does not see"
 
 
@@ -25,7 +28,7 @@ def propose(subject: Subject) -> Iterator[Proposal]:
         yield from (_checkpoint_blocks if "blocks" in subject.facts else _add_policy)(subject)
 
 
-def _fix(subject: Subject, title: str, edit: Edit, risk: str | None = None) -> Fix:
+def _fix(subject: Subject, title: str, edit: Edit, risk: str | None) -> Fix:
     gain = f"FLOPs in a trial: {subject.facts['extra_flops']:+.0%}"
     return Fix(title, edit, risk, gain=gain, moves_peak=True)
 
@@ -38,16 +41,60 @@ def _add_policy(subject: Subject) -> Iterator[Fix]:
         if keyword.arg == "policy" and isinstance(node, ast.Call):
             edit.remove_argument(node, keyword)
     edit.add_option(node, policy)
-    yield _fix(subject, f"give it the policy `{subject.facts['policy']}`", edit)
+    yield _fix(
+        subject, f"give it the policy `{subject.facts['policy']}`", edit, _effects(subject, node)
+    )
+
+
+def _checkpointed(subject: Subject, checkpoint: ast.AST) -> ast.AST | None:
+    parent = subject.source.parents[checkpoint]
+    if isinstance(parent, ast.FunctionDef) and checkpoint in parent.decorator_list:
+        return parent
+    return checkpoint.args[0] if isinstance(checkpoint, ast.Call) and checkpoint.args else None
+
+
+def _effects(subject: Subject, checkpoint: ast.AST) -> str | None:
+    function = _checkpointed(subject, checkpoint)
+    if function is None:
+        return REPEATS
+    return risk_if(purity.doubt_about_function(subject.program, function), REPEATS)
+
+
+def _risk_of_moving(subject: Subject, checkpoint: ast.AST, step: ast.Assign) -> str | None:
+    if any(keyword.arg != "policy" for keyword in getattr(checkpoint, "keywords", ())):
+        return UNTRACED
+    function = _checkpointed(subject, checkpoint)
+    is_decorated = isinstance(function, ast.FunctionDef)
+    if function is None or not _is_only_jitted(subject, function if is_decorated else checkpoint):
+        return UNTRACED
+    # The loop changes for those who call the function without its checkpoint too.
+    if isinstance(function, ast.Name) and (
+        len(scopes.uses(subject.source, function.id, function)) > 1
+        or not subject.program.is_private(function.id, function)
+    ):
+        return TRACES_ARGUMENTS
+    return risk_if(purity.doubt_about_part(subject.program, function, step.value), REPEATS)
+
+
+def _is_only_jitted(subject: Subject, function: ast.AST) -> bool:
+    """Whether every use of a function is under a jit that traces all its arguments."""
+    source = subject.source
+    match function if isinstance(function, ast.FunctionDef) else source.parents[function]:
+        case ast.FunctionDef(name=name) | ast.Assign(targets=[ast.Name(id=name)]):
+            uses = scopes.uses(source, name, function)
+            is_private = subject.program.is_private(name, function)
+            return is_private and all(_is_only_jitted(subject, use) for use in uses)
+        case ast.Call(args=[first, *_]) as call if first is function:
+            name = source.qualified_name(call.func) or ""
+            if name == "jax.jit":
+                return len(call.args) == 1 and not call.keywords
+            return name in ("jax.grad", "jax.value_and_grad") and _is_only_jitted(subject, call)
+    return False
 
 
 def _checkpoint_blocks(subject: Subject) -> Iterator[Fix]:
     source, node, (block,) = subject.source, subject.node, subject.facts["blocks"]
     assert node is not None
-    owners = source.nodes(ast.For) if block["is_loop"] else source.nodes(ast.FunctionDef)
-    owner = next((o for o in owners if o.body[0].lineno == block["line"]), None)
-    if owner is None or block["path"] != str(source.path):
-        return
     edit, parent = Edit(source), source.parents[node]
     if isinstance(parent, ast.FunctionDef) and node in parent.decorator_list:
         edit.undecorate(parent, node)
@@ -55,25 +102,17 @@ def _checkpoint_blocks(subject: Subject) -> Iterator[Fix]:
         edit.replace(node, edit.operand(node.args[0]))
     else:
         return
-    used = {name.partition(".")[0] for name in source.aliases.values()}
-    checkpoint = "haiku.remat" if "haiku" in used else "jax.checkpoint"
-    if isinstance(owner, ast.FunctionDef):
-        is_method = isinstance(source.parents[owner], ast.ClassDef)
-        if is_method and "flax" in used:
-            is_nnx = "flax.nnx" in source.aliases.values()
-            checkpoint = "flax.nnx.remat" if is_nnx else "flax.linen.remat"
-        elif "equinox" in used:
-            checkpoint = "equinox.filter_checkpoint"
-        edit.decorate(owner, checkpoint, *policy_option(edit, block["policy"], owner))
-        title, risk = f"move the checkpoint to `{owner.name}`", TRACES_ARGUMENTS
-    elif len(owner.body) == 1 and isinstance(turn := owner.body[0], ast.Assign):
-        # What it closes over need not be an array, as an argument must.
-        inside = [f"lambda: {edit.keep(turn.value)}", *policy_option(edit, block["policy"], turn)]
-        edit.replace(turn.value, f"{edit.name(checkpoint, turn)}({', '.join(inside)})()")
-        title, risk = "move the checkpoint into the loop", HAS_STATE * ("flax" in used)
+    wrapped = checkpoint_block(edit, block)
+    risk: str | None
+    if isinstance(wrapped, ast.FunctionDef):
+        title, risk = f"move the checkpoint to `{wrapped.name}`", TRACES_ARGUMENTS
+    elif wrapped:
+        uses_flax = any(name.partition(".")[0] == "flax" for name in source.aliases.values())
+        title = "move the checkpoint into the loop"
+        risk = HAS_STATE if uses_flax else _risk_of_moving(subject, node, wrapped)
     else:
         return
-    yield _fix(subject, title, edit, risk or None)
+    yield _fix(subject, title, edit, risk)
 
 
 def _mend_the_names(subject: Subject) -> Iterator[Proposal]:
@@ -101,9 +140,9 @@ def _name_the_residuals(subject: Subject) -> Iterator[Proposal]:
     source, function = subject.source, subject.facts["function"]
     rules = [
         subject.value_of(call.args[0])
-        for call in source.nodes(ast.Call)
+        for call in source.calls_of("defvjp")
         if isinstance(call.func, ast.Attribute)
-        and (last_name(call.func.value), call.func.attr) == (function, "defvjp")
+        and last_name(call.func.value) == function
         and call.args
     ]
     if len(rules) != 1 or not isinstance(forward := rules[0], ast.FunctionDef | ast.Lambda):

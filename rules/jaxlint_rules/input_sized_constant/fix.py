@@ -2,34 +2,52 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.edits import Fix, Subject, numpy_calls, scopes
-from jaxlint.source.file import SourceFile
+from jaxlint.edits.proofs import known, purity
 
 from .passing import SAVES, as_an_argument
 
 PRECISION = "`jax.numpy` computes in 32 bits, and NumPy in 64"
+TRACER = "the array becomes a tracer, which NumPy and Python cannot read or change"
 
 
 def propose(subject: Subject) -> Iterator[Fix]:
     if not subject.facts["made_while_tracing"]:
         yield from as_an_argument(subject)
     elif subject.node:
-        yield from _build_with_jax(subject.source, subject.node)
+        yield from _build_with_jax(subject, subject.node)
 
 
-def _build_with_jax(source: SourceFile, node: ast.AST) -> Iterator[Fix]:
+def _build_with_jax(subject: Subject, node: ast.AST) -> Iterator[Fix]:
+    source = subject.source
     around = scopes.statement_of(source, node), scopes.function_around(source, node)
     for edit, names in numpy_calls.wider_and_wider(source, node, *around):
-        is_fill = names in (["numpy.zeros"], ["numpy.ones"])
-        is_exact = is_fill and _goes_straight_to_jax(source, node)
-        yield Fix("build it with `jax.numpy`", edit, None if is_exact else PRECISION, SAVES)
+        risk: str | None = PRECISION
+        if names in (["numpy.zeros"], ["numpy.ones"]) and _is_plain_fill(subject, node):
+            uses = scopes.reads_of_value(source, node)
+            risk = None if uses and all(_is_operand(subject, use) for use in uses) else TRACER
+        yield Fix("build it with `jax.numpy`", edit, risk, SAVES)
 
 
-def _goes_straight_to_jax(source: SourceFile, node: ast.AST) -> bool:
-    parent = source.parents[node]
-    if isinstance(parent, ast.Assign) and isinstance(target := parent.targets[0], ast.Name):
-        uses = scopes.uses(source, target.id, target)
-        return all(
-            not isinstance(node, ast.Name) and _goes_straight_to_jax(source, u) for u in uses
+def _is_plain_fill(subject: Subject, node: ast.AST) -> bool:
+    """Whether `jax.numpy` takes the same arguments, without a warning about 64 bits."""
+    return (
+        isinstance(node, ast.Call)
+        and subject.source.qualified_name(node.func) in ("numpy.zeros", "numpy.ones")
+        and purity.is_library(subject.program, node.func)
+        and len(node.args) <= 2
+        and all(keyword.arg in ("shape", "dtype") for keyword in node.keywords)
+        and not any(
+            "64" in ast.unparse(dtype)
+            for dtype in (*node.args[1:], *(k for k in node.keywords if k.arg == "dtype"))
         )
-    callee = source.qualified_name(parent.func) if isinstance(parent, ast.Call) else None
-    return (callee or "").startswith("jax.")
+    )
+
+
+def _is_operand(subject: Subject, node: ast.AST) -> bool:
+    call = subject.source.parents[node]
+    name = subject.source.qualified_name(call.func) if isinstance(call, ast.Call) else None
+    if not isinstance(call, ast.Call) or name not in known.OF_ARRAYS:
+        return False
+    # With one argument, `where` is `nonzero`.
+    is_nonzero = name == "jax.numpy.where" and len(call.args) == 1
+    return not is_nonzero and purity.is_library(subject.program, call.func)

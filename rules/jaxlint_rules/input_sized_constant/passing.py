@@ -1,14 +1,13 @@
 """Make an array that a compiled function closes over one of its arguments."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from jaxlint.edits import Edit, Fix, Subject, compiling, scopes, state
 from jaxlint.edits.edit import takes_another_positional
-from jaxlint.source import flow
-from jaxlint.source.callables import Expression
-from jaxlint.source.file import Function, SourceFile
+from jaxlint.rule.syntax import Function, flow, syntax
 
 SAVES = "constants"
 SIGNATURE = "the array becomes a tracer in the function, whose callers in other files must pass it"
@@ -33,21 +32,22 @@ def _functions_running(subject: Subject) -> Iterator[Function]:
 
 def _is_jit(subject: Subject, node: ast.AST) -> bool:
     """Not pmap, which would split a new argument between the devices."""
-    is_compiled = subject.resolver.kind_of(Expression(subject.source, node)) == "jit"
-    return is_compiled and "pmap" not in ast.unparse(node)
+    return subject.kind_of(node) == "jit" and "pmap" not in ast.unparse(node)
 
 
 def _jit_around(subject: Subject, node: ast.AST) -> ast.Call | None:
     call = subject.source.parents[node]
-    is_wrapped = isinstance(call, ast.Call) and call.args[:1] == [node]
-    return (
-        call if isinstance(call, ast.Call) and is_wrapped and _is_jit(subject, call.func) else None
-    )
+    if isinstance(call, ast.Call) and call.args[:1] == [node] and _is_jit(subject, call.func):
+        return call
+    return None
 
 
-def _subsets(names: list[str]) -> list[list[str]]:
-    """The trace does not say which variable holds the array."""
-    return [[name] for name in names[:MOST_TRIED_ALONE]] + [names] * (len(names) > 1)
+def _subsets(subject: Subject, names: list[str]) -> list[list[str]]:
+    """Those that the trace saw to hold the arrays. If it saw none, each is tried."""
+    paths = [variable.removeprefix("self.") for variable in subject.facts["variables"]]
+    roots = {re.split(r"\W", path)[0] for path in paths}
+    holders = [name for name in names if name in roots]
+    return [holders] if holders else [[name] for name in names[:MOST_TRIED_ALONE]]
 
 
 def _pass_variables(subject: Subject, function: Function) -> Iterator[Fix]:
@@ -61,15 +61,14 @@ def _pass_variables(subject: Subject, function: Function) -> Iterator[Fix]:
         references = list(scopes.uses(source, function.name, function))
     # It is called with the array where it is called, or is given it where it is jitted.
     calls = [
-        _call_of(source, node) if is_decorated else _jit_around(subject, node)
-        for node in references
+        source.call_of(node) if is_decorated else _jit_around(subject, node) for node in references
     ]
     if not calls or not all(calls) or function.args.kwarg:
         return
     lines = subject.facts["lines"]
     free = sorted(scopes.free_names(source, function), key=lambda name: name.lineno not in lines)
     data = {name.id: name for name in free if _can_be_passed(subject, name, function, references)}
-    for names in _subsets(list(data)):
+    for names in _subsets(subject, list(data)):
         edit = Edit(source)
         for name in names:
             edit.add_parameter(function, name)
@@ -85,11 +84,6 @@ def _pass_variables(subject: Subject, function: Function) -> Iterator[Fix]:
         yield Fix(f"pass {_listed(names)} as an argument", edit, SIGNATURE, SAVES)
 
 
-def _call_of(source: SourceFile, callee: ast.AST) -> ast.Call | None:
-    call = source.parents[callee]
-    return call if isinstance(call, ast.Call) and call.func is callee else None
-
-
 def _fills_every_position(function: Function, call: ast.Call) -> bool:
     return takes_another_positional(function) and not call.keywords
 
@@ -99,7 +93,7 @@ def _can_be_passed(
 ) -> bool:
     """A variable that stays as it is, and means the same wherever the function is used."""
     source = subject.source
-    scope = scopes.scope_binding(source, name.id, name)
+    scope = scopes.scope_of(source, name)
     return (
         subject.is_data(name)
         and state.is_settled(source, name, scopes.statement_of(source, function))
@@ -123,7 +117,7 @@ def _on_device(subject: Subject, edit: Edit, name: ast.Name, function: Function)
         edit.wrap(statement.value, "jax.device_put")
         return name.id
     copy = edit.fresh_name(f"{name.id}_on_device")
-    scope = scopes.scope_binding(source, name.id, name) or source.tree
+    scope = scopes.scope_of(source, name) or source.tree
     place = scopes.statement_in(source, scope, function)
     code = f"{copy} = {edit.name('jax.device_put', place)}({name.id})"
     if scopes.start_of(last) < scopes.start_of(place):
@@ -151,7 +145,7 @@ def _pass_attributes(subject: Subject, method: Function) -> Iterator[Fix]:
     data = [
         name for name, given in values.items() if len(given) == 1 and _may_be_an_array(given[0])
     ]
-    for names in _subsets(data):
+    for names in _subsets(subject, data):
         edit = Edit(source)
         private = edit.fresh_name(f"_{method.name.strip('_')}")
         given = parameters[1:]
@@ -159,7 +153,8 @@ def _pass_attributes(subject: Subject, method: Function) -> Iterator[Fix]:
             is_taken = any(getattr(n, "id", None) == name for n in ast.walk(method))
             local = edit.fresh_name(name) if is_taken or name in parameters else name
             edit.add_parameter(method, local)
-            given.append(f"{local}=" * (not takes_another_positional(method)) + f"self.{name}")
+            keyword = "" if takes_another_positional(method) else f"{local}="
+            given.append(f"{keyword}self.{name}")
             for read in reads:
                 if read.attr == name:
                     edit.replace(read, local)
@@ -180,11 +175,11 @@ def _may_be_an_array(value: ast.AST) -> bool:
 
 
 def _move_partial_outside(subject: Subject) -> Iterator[Fix]:
-    """`jit(partial(f, table))` becomes `partial(jit(f), table)`."""
+    """`jit(partial(f, array))` becomes `partial(jit(f), array)`."""
     source, running = subject.source, set(_functions_running(subject))
     for partial in (call for call in source.nodes(ast.Call) if call.args):
         jit = _jit_around(subject, partial)
-        if jit is None or source.qualified_name(partial.func) != "functools.partial":
+        if jit is None or not source.is_partial(partial):
             continue
         is_ours = (
             subject.value_of(partial.args[0]) in running or subject.node is source.parents[jit]
@@ -193,7 +188,7 @@ def _move_partial_outside(subject: Subject) -> Iterator[Fix]:
         if not (is_ours or subject.node is jit) or jit.args[1:] or jit.keywords:
             continue
         arguments = compiling.arguments_of(subject, partial)[1:]
-        bound = [*partial.args[1:], *(keyword.value for keyword in partial.keywords)]
+        bound = syntax.arguments(partial)[1:]
         if len(bound) != len(arguments):
             continue
         # The function's first argument is the partial's second.

@@ -2,15 +2,13 @@
 
 import math
 
-from jaxlint.analyses.formulas import Term
-from jaxlint.analyses.key_history import Use
-from jaxlint.analyses.keys import Reuse
-from jaxlint.analyses.replay import primitive_of
-from jaxlint.analyses.terms import Terms
-from jaxlint.graph import Graph, Op, Value, primitives
+from jaxlint.rule import Graph, Op, Value
+from jaxlint.rule.dataflow import Term, Terms, traits_of
+
+from .key_history import Use
+from .keys import Reuse
 
 MOST_STEPS = 8
-_SCALE = primitives.LAYOUT | {"div", "mul", "neg"}
 
 
 def is_antithetic(graph: Graph, reuse: Reuse) -> bool:
@@ -21,12 +19,11 @@ def is_antithetic(graph: Graph, reuse: Reuse) -> bool:
     samplers = {use.op.params.get("name") for use in (first, second)}
     if len(samplers) > 1 or None in samplers:
         return False
-    terms, draws = Terms(graph), [_draw(graph, use) for use in (first, second)]
+    terms, draws = Terms(graph), [result_of(graph, use) for use in (first, second)]
     (sign, centre), (other_sign, other_centre) = (_offset(graph, terms, draw) for draw in draws)
     # The mirror image of a uniform draw is `1 - u`.
-    is_complement = "_uniform" in samplers and any(
-        term and term.number == 1 for term in (centre, other_centre)
-    )
+    is_about_one = any(term and term.number == 1 for term in (centre, other_centre))
+    is_complement = is_about_one and first.op.function == "jax.random.uniform"
     is_mirrored = sign != other_sign and (centre is other_centre or is_complement)
     return is_mirrored and draws[0].type == draws[1].type
 
@@ -37,7 +34,7 @@ def _are_given_signs(call: Op, other: Op) -> bool:
     return any(pair == {(1, 1), (-1, -1)} for pair in pairs)
 
 
-def _draw(graph: Graph, use: Use) -> Value:
+def result_of(graph: Graph, use: Use) -> Value:
     event = graph.events[use.moment.event]
     return (event if graph.first_run(event) is use.op else use.op).outputs[0]
 
@@ -49,12 +46,12 @@ def _offset(graph: Graph, terms: Terms, noise: Value) -> tuple[float, Term | Non
         op = next((op for op in graph.users(noise) if not op.backward), None)
         if op is None:
             break
-        primitive = primitive_of(graph, op)
+        primitive = graph.primitive_of(op)
         others = [value for value in op.inputs if graph.source(value) is not graph.source(noise)]
         if primitive in ("add", "sub") and others:
             is_subtracted = primitive == "sub" and op.inputs[0] is others[0]
             return -sign if is_subtracted else sign, terms.of(others[0])
-        if primitive not in _SCALE:
+        if not traits_of(primitive).scales:
             break
         for factor in map(terms.of, others):
             sign *= -1 if factor.kind == "neg" else math.copysign(1, factor.number)

@@ -1,13 +1,9 @@
 from collections.abc import Iterator
 
-from jaxlint.analyses.memory.advice import advise
-from jaxlint.analyses.memory.footprints import Footprint, footprints
-from jaxlint.analyses.memory.timeline import SourceLine
-from jaxlint.graph import Graph
-from jaxlint.record import Variation
 from jaxlint.rule import (
     Context,
     Frame,
+    Graph,
     Hazard,
     Incomplete,
     Label,
@@ -16,6 +12,17 @@ from jaxlint.rule import (
     Threshold,
     format_bytes,
 )
+from jaxlint.rule.memory import (
+    Footprint,
+    SourceLine,
+    advise,
+    budget_of,
+    doubts,
+    footprints,
+    loops_left_early,
+    notes_on,
+)
+from jaxlint.rule.record import LoopCut, Understated, Variation
 
 MOST_LABELS = 3
 MOST_TRIED = 2
@@ -24,19 +31,21 @@ ROOM_FOR_WORKSPACES = 16
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    budget, graph = context.thresholds["bytes"], context.graph
-    if not budget or _all_bytes(graph) * ROOM_FOR_WORKSPACES <= budget:
+    graph = context.graph
+    budget = budget_of(graph.record, context.thresholds["bytes"])
+    if not budget or _is_far_within(graph, budget):
         return
     if context.rerun:
         (measured,) = context.rerun([Variation(measure=True)])
         if measured is None:
             raise Incomplete("the programs could not be compiled within the limits")
         graph = Graph(measured)
-    over = [footprint for footprint in footprints(graph) if footprint.total > budget]
+    found = footprints(graph)
+    over = [footprint for footprint in found if footprint.certain > budget]
     reported: set[Frame] = set()
     for footprint in sorted(over, key=lambda footprint: -footprint.certain):
         lines = footprint.timeline.lines_at_peak()[:MOST_LABELS]
-        if footprint.certain <= budget or not lines or lines[0].at in reported:
+        if not lines or lines[0].at in reported:
             continue
         rerun = context.rerun if len(reported) < MOST_TRIED else None
         reported.add(lines[0].at)
@@ -49,17 +58,24 @@ def check(context: Context) -> Iterator[Hazard]:
             ),
             bytes=footprint.certain,
             labels=tuple(_label(line) for line in lines if line.nbytes * 20 >= lines[0].nbytes),
-            note=_parts(footprint),
+            note="; ".join([_parts(footprint), *notes_on(graph.record, found, budget)]),
             help=advise(graph, context.sources, rerun, footprint, budget)[0],
         )
-    if context.rerun and not reported and (unsure := [f for f in over if f.is_estimate]):
-        raise Incomplete(f"`{unsure[0].name}` may be over the budget, and could not be compiled")
+    unsure = [*doubts(graph, found, budget), *loops_left_early(graph, context.sources)]
+    if context.rerun and not reported and unsure:
+        at = unsure[0].at
+        place = f" ({context.sources.locate(at).without_column})" if at else ""
+        raise Incomplete(f"it may be over the budget: {unsure[0].reason}{place}")
 
 
-def _all_bytes(graph: Graph) -> int:
-    """As if nothing were ever freed or fused."""
+def _is_far_within(graph: Graph, budget: int) -> bool:
+    """Even if nothing were ever freed or fused. Only a run that saw everything can show that."""
+    record = graph.record
+    is_cut = any(isinstance(seen, LoopCut | Understated) for seen in record.observations)
+    if is_cut or record.guesses or any(entry.stop for entry in record.entries):
+        return False
     values = {value for op in graph.ops for value in (*op.inputs, *op.outputs)}
-    return sum(value.type.nbytes for value in values)
+    return sum(value.type.nbytes for value in values) * ROOM_FOR_WORKSPACES <= budget
 
 
 def _message(footprint: Footprint, budget: int) -> str:
@@ -69,25 +85,23 @@ def _message(footprint: Footprint, budget: int) -> str:
     elif footprint.is_estimate:
         needs = f"`{footprint.name}` needs at least {size}"
     else:
-        each = f" on each of {compiled.devices} devices" * (compiled.devices > 1)
-        needs = (
-            f"`{footprint.name}` needs {size}{each}, as compiled for the {compiled.backend.upper()}"
-        )
+        each = f" on each of {compiled.devices} devices" if compiled.devices > 1 else ""
+        needs = f"`{footprint.name}` needs {size}{each}, as {compiled.compiler}"
     return f"{needs}, over the budget of {format_bytes(budget)}"
 
 
 def _label(line: SourceLine) -> Label:
     largest, *others = line.buffers
     what = f"{largest.role} {largest.type}" if largest.type else largest.role
-    more = f" and {len(others)} more" * bool(others)
-    return Label(line.at, f"{format_bytes(line.nbytes)} at the peak, by liveness: {what}{more}")
+    more = f" and {len(others)} more" if others else ""
+    return Label(line.at, f"{format_bytes(line.nbytes)} at the peak: {what}{more}")
 
 
 def _parts(footprint: Footprint) -> str:
     parts = {
         "arguments": footprint.arguments,
         "results": footprint.results - footprint.reused,
-        "temporaries": footprint.temporaries - footprint.total + footprint.certain,
+        "temporaries": footprint.temporaries,
         "constants": footprint.constants,
         "other arrays": footprint.held,
     }

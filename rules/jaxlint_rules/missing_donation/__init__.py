@@ -2,8 +2,6 @@ import functools
 from collections import defaultdict
 from collections.abc import Iterator
 
-from jaxlint.analyses.donation import Read, parameter_of, reads_by_array
-from jaxlint.analyses.ownership import is_users, is_users_program
 from jaxlint.rule import (
     Context,
     Frame,
@@ -16,6 +14,7 @@ from jaxlint.rule import (
     Value,
     format_bytes,
 )
+from jaxlint.rule.dataflow import Read, is_users, reads_by_array
 
 from .callers import Jit, jit_of, may_be_kept
 
@@ -30,7 +29,7 @@ def check(context: Context) -> Iterator[Hazard]:
     calls: defaultdict[Frame | Op, list[Op]] = defaultdict(list)
     for event in graph.events:
         is_large = sum(value.type.nbytes for value in event.outputs) >= least
-        if is_large and not event.calls and is_users(event) and is_users_program(graph, event):
+        if is_large and not event.calls and is_users(event) and graph.calls_users_jit(event):
             jit = find_jit(event.frames[0])
             calls[jit.at if jit else graph.first_run(event)].append(event)
     repeated = [steps for steps in calls.values() if len(steps) > 1]
@@ -49,7 +48,7 @@ def _replaced_state(
     """The parameters that a step takes from earlier ones, and that nothing reads again."""
 
     def name(event: Op, position: int) -> str:
-        return parameter_of(context.graph, event, position) or ""
+        return context.graph.parameter_of(event, position) or ""
 
     needed = {
         name(event, position)

@@ -3,9 +3,16 @@
 import ast
 from typing import NamedTuple
 
-from jaxlint.analyses.surroundings import loops_around, resolved_callee_at, statement_at, syntax_at
 from jaxlint.rule import Context, Frame
-from jaxlint.source.file import Function, SourceFile, last_name
+from jaxlint.rule.syntax import (
+    Function,
+    SourceFile,
+    last_name,
+    loops_around,
+    resolved_callee_at,
+    statement_at,
+    syntax_at,
+)
 
 _KEEPERS = frozenset({"append", "appendleft", "dict", "insert", "put"})
 
@@ -31,7 +38,7 @@ def jit_of(context: Context, frame: Frame) -> Jit | None:
 
 
 def may_be_kept(context: Context, frame: Frame, not_state: list[int]) -> bool:
-    """Whether the loop stores the state or reads the old one, if only on skipped turns.
+    """Whether the loop stores the state or reads the old one, if only on skipped iterations.
 
     Each argument of the call may be state, except for those at the positions in `not_state`.
     """

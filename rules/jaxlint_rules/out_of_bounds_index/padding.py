@@ -2,9 +2,10 @@
 
 from collections.abc import Collection
 
-from jaxlint.analyses.indices import Overrun
-from jaxlint.analyses.replay import primitive_of
-from jaxlint.graph import Graph, Op, Value, primitives
+from jaxlint.rule import Graph, Op, Value
+from jaxlint.rule.dataflow import traits_of
+
+from .indices import Overrun
 
 MOST_STEPS = 40
 
@@ -12,7 +13,7 @@ MOST_STEPS = 40
 def is_padding(graph: Graph, overrun: Overrun, dropping_writes: Collection[Op]) -> bool:
     """Whether an array of indices reads what is then left out, or writes what has been masked."""
     op = overrun.op
-    count = op.inputs[1].type.size // len(op.params["axes"]) if "axes" in op.params else 1
+    count = op.inputs[1].type.size // len(op.params["axes"]) if op.traits.indexes else 1
     if count == 1:
         return False
     if op.primitive != "gather":
@@ -45,8 +46,8 @@ def _trims_the_end(op: Op, length: int) -> bool:
 
 def _applies_a_mask(graph: Graph, op: Op, count: int, reading: Collection[Op] = ()) -> bool:
     """A mask has a truth value or a given weight for each index, and is not what is being read."""
-    primitive = primitive_of(graph, op)
-    if primitive not in {"mul", "select_n", *primitives.CONTRACTIONS}:
+    primitive = graph.primitive_of(op)
+    if primitive not in ("mul", "select_n") and not traits_of(primitive).contraction:
         return False
     masks = map(graph.origin, op.inputs[:1] if primitive == "select_n" else op.inputs)
     others = (mask for mask in masks if mask.producer not in reading)

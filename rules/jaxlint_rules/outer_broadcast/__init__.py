@@ -1,24 +1,22 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair
-from jaxlint.analyses.surroundings import syntax_at
-from jaxlint.analyses.tables import fate_of
-from jaxlint.graph import primitives
-from jaxlint.record import Broadcast, Shape, Site
-from jaxlint.rule import Context, Hazard, Label, Op, Rule
+from jaxlint.rule import Context, Exemption, Hazard, Label, Op, Rule
+from jaxlint.rule.dataflow import broadcast_shape, crossed_pair, fate_of, how_to_align
+from jaxlint.rule.record import Broadcast, Shape, Site
+from jaxlint.rule.syntax import syntax_at
 
-from .intent import is_meant, is_used_as_table
+from .intent import why_meant
 
 
-def check(context: Context) -> Iterator[Hazard]:
+def check(context: Context) -> Iterator[Hazard | Exemption]:
     graph = context.graph
     # One mistake often crosses the same two arrays several times on the way to one sum.
     covered: set[Op] = set()
     for broadcast, ops in graph.ops_by_call(Broadcast).items():
         site, pair = graph.site(broadcast.site), crossed_pair(broadcast.shapes)
         crossing = _crossing(context, ops) if pair and site.frames else None
-        # `grad` may need no more of the table than its part in the backward pass.
+        # `grad` may need no more of the result than its part in the backward pass.
         if pair is None or crossing is None or not any(map(graph.is_live, ops)):
             continue
         shapes = [broadcast.shapes[i] for i in pair]
@@ -26,21 +24,24 @@ def check(context: Context) -> Iterator[Hazard]:
             continue
         operands = _operands(context, site, broadcast, pair)
         fate = fate_of(graph, crossing.outputs[0])
-        if is_meant(context, broadcast, crossing, operands, fate):
+        if reason := why_meant(context, broadcast, crossing, operands, fate):
+            yield Exemption(site.frames[0], reason)
             continue
-        if not is_used_as_table(fate) and crossing not in covered and covered.isdisjoint(fate.ops):
+        if fate.may_be_a_matrix:
+            yield Exemption(site.frames[0], "the result may be used as a matrix")
+        elif crossing not in covered and covered.isdisjoint(fate.ops):
             yield _hazard(context, site, crossing, shapes, operands)
         covered |= fate.ops
 
 
 def _crossing(context: Context, ops: list[Op]) -> Op | None:
-    """The equation whose result is the table."""
+    """The equation that makes the broadcast result."""
     forward = [op for op in ops if not op.backward and not op.scopes]
     # A function that is not jitted, such as a density, tags only the step that adds an axis.
     onward = (user for op in forward for value in op.outputs for user in context.graph.users(value))
     for op in (*forward, *onward):
         shapes = [value.type.shape for value in op.inputs]
-        if op.primitive in primitives.ELEMENTWISE and crossed_pair(shapes):
+        if op.traits.elementwise and crossed_pair(shapes):
             return op
     return None
 
@@ -76,7 +77,7 @@ def _hazard(
         witness=crossing,
         labels=tuple(Label(source.frame_of(node), f"shape {shape}") for node, shape in labelled),
         note="each element is combined with every other, not with its own counterpart",
-        help="drop the unit axis with `.squeeze(-1)`; if the table is meant, write `[None, :]`",
+        help=f"{how_to_align(shapes)}; if the table is meant, index the other with `[None]`",
     )
 
 

@@ -1,19 +1,23 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.call_paths import describe_count
-from jaxlint.analyses.notebooks import is_compared_for_speed
-from jaxlint.analyses.ownership import is_users
-from jaxlint.analyses.recompilation import Recompiled, recompiled_calls
-from jaxlint.analyses.repetition import runs_of
-from jaxlint.analyses.runs import may_be_compiled, moment_of
-from jaxlint.analyses.surroundings import loops_around, syntax_at
-from jaxlint.record import Record
-from jaxlint.rule import Context, Hazard, Label, Rule, SourceContext, Threshold
-from jaxlint.source import flow
-from jaxlint.source.callables import Expression
-from jaxlint.source.file import Function, last_name
-from jaxlint.source.syntax import Loop
+from jaxlint.rule import Context, Exemption, Graph, Hazard, Label, Rule, SourceContext, Threshold
+from jaxlint.rule.dataflow import is_users
+from jaxlint.rule.syntax import (
+    COMPARED_FOR_SPEED,
+    Expression,
+    Function,
+    Loop,
+    describe_count,
+    flow,
+    is_compared_for_speed,
+    last_name,
+    loops_around,
+    runs_of,
+    syntax_at,
+)
+
+from .recompilation import Recompiled, name_of, recompiled_calls
 
 # With more, compiling is spread over enough work to be the price of a sweep or of a size bucket.
 MOST_CALLS_PER_COMPILATION = 4
@@ -22,20 +26,22 @@ LONGEST_SWEEP = 32
 # An optimiser's own small loops compile quickly, so a short eager run of it loses little.
 FEWEST_IN_AN_OPTIMISER = 100
 HELP = {
-    "fresh": "jit the function once, outside the loop, and pass what changes as arguments",
-    "static": "pass it as a traced array, not as a static argument",
+    "fresh": "jit the function once, outside the loop, and pass what changes as arrays",
+    "static": "pass it as an array, `jnp.asarray(...)`, and not as a static argument",
+    "static object": "make it once, outside the loop, and pass the numbers that change as arrays",
     "static size": "keep the size fixed, or to a few values, and mask what is not wanted",
     "shape": "pad to one shape, or to a few, and mask the padding",
     "weak type": "give the first value a dtype, as in `jnp.asarray(0.0, jnp.float32)`",
 }
 
 
-def check(context: Context) -> Iterator[Hazard]:
-    record = context.graph.record
-    for found in recompiled_calls(record):
+def check(context: Context) -> Iterator[Hazard | Exemption]:
+    graph = context.graph
+    for found in recompiled_calls(graph):
         is_waste = _is_wasteful(found, context.thresholds["compilations"])
-        if is_waste and _can_be_helped(record, found) and not _is_meant(context, found):
-            yield _hazard(record, found)
+        if is_waste and _can_be_helped(graph, found):
+            hazard, reason = _hazard(graph, found), _why_meant(context, found)
+            yield Exemption(hazard.at, reason) if reason else hazard
 
 
 def _is_wasteful(found: Recompiled, fewest: int) -> bool:
@@ -43,32 +49,33 @@ def _is_wasteful(found: Recompiled, fewest: int) -> bool:
     # A loop is cut at its first repeat, which says little after so many novelties.
     keeps_changing = found.seen > MOST_BUCKETS and 3 * found.seen >= 2 * found.calls_seen
     is_frequent = keeps_changing or found.calls <= MOST_CALLS_PER_COMPILATION * found.expected
-    is_replaced = cause == "static" or (cause == "fresh" and not found.goes_back)
+    is_replaced = cause in ("static", "static object") or (cause == "fresh" and not found.goes_back)
     is_needless = found.is_continuous and is_replaced
     return cause == "weak type" or (found.expected >= fewest and (is_frequent or is_needless))
 
 
-def _can_be_helped(record: Record, found: Recompiled) -> bool:
-    site = record.sites[found.typical.site]
-    if record.events.equations[found.typical.event].primitive == "jit":
+def _can_be_helped(graph: Graph, found: Recompiled) -> bool:
+    site = graph.site(found.typical.site)
+    if graph.events[found.typical.event].primitive == "jit":
         return is_users(site)
     is_slight = "optax" in site.libraries and found.expected < FEWEST_IN_AN_OPTIMISER
-    return is_users(site) and not is_slight and not may_be_compiled(record, found.typical.entry)
-
-
-def _is_meant(context: Context, found: Recompiled) -> bool:
-    sources, stack = context.sources, context.graph.record.sites[found.typical.site].frames
-    may_sweep_a_size = found.typical.cause == "static size" and found.expected <= LONGEST_SWEEP
-    is_sweep = (
-        may_sweep_a_size
-        and not found.is_continuous
-        and any(
-            _passes_its_item(loop, syntax_at(sources, frame))
-            for frame in stack
-            for loop in loops_around(sources, frame)
-        )
+    # The real callers of a target that can be traced may jit it.
+    may_be_jitted = any(
+        graph.events[i].primitive == "target" for i in graph.events_of(found.typical.entry)
     )
-    return is_sweep or found.changes_scale or is_compared_for_speed(sources, stack)
+    return is_users(site) and not is_slight and not may_be_jitted
+
+
+def _why_meant(context: Context, found: Recompiled) -> str | None:
+    sources, stack = context.sources, context.graph.stack(found.typical.site)
+    may_sweep_a_size = found.typical.cause == "static size" and found.expected <= LONGEST_SWEEP
+    loops = ((loop, frame) for frame in stack for loop in loops_around(sources, frame))
+    swept = (_passes_its_item(loop, syntax_at(sources, frame)) for loop, frame in loops)
+    if may_sweep_a_size and not found.is_continuous and any(swept):
+        return "the loop sweeps over a size"
+    if found.changes_scale:
+        return "the sizes are too far apart to be padded to one"
+    return COMPARED_FOR_SPEED if is_compared_for_speed(sources, stack) else None
 
 
 def _passes_its_item(loop: Loop, call: ast.AST | None) -> bool:
@@ -82,10 +89,10 @@ def _passes_its_item(loop: Loop, call: ast.AST | None) -> bool:
     return bool(uses) and all(isinstance(use, ast.Name) for use in uses)
 
 
-def _hazard(record: Record, found: Recompiled) -> Hazard:
+def _hazard(graph: Graph, found: Recompiled) -> Hazard:
     typical = found.typical
-    event, call = record.events.equations[typical.event], record.sites[typical.site].frames[0]
-    name = record.bodies[event.bodies[-1]].name
+    event, call = graph.events[typical.event], graph.stack(typical.site)[0]
+    name = name_of(event)
     subject = f"`{name}`" if name[:1].isalpha() else "this function"
     reason, advice = typical.detail, HELP[typical.cause]
     if event.primitive != "jit":
@@ -100,14 +107,14 @@ def _hazard(record: Record, found: Recompiled) -> Hazard:
         typical.cause in ("fresh", "weak type") or not found.was_cut
     )
     times = f"{found.expected:,}" if is_exact else f"at least {found.seen:,}"
-    jitted = record.sites[typical.jitted_at].frames[:1] if typical.jitted_at is not None else ()
+    jitted = graph.stack(typical.jitted_at)[:1]
     place, labels = call, [Label(at, "jitted here") for at in jitted if at.line != call.line]
     if typical.cause == "fresh" and labels:
         place, labels = jitted[0], [Label(call, "called here")]
     return Hazard(
         f"{subject} is compiled {times} times: {reason}",
         at=place,
-        witness=moment_of(record, typical),
+        witness=graph.moment(typical),
         labels=tuple(labels),
         help=advice,
     )

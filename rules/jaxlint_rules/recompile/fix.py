@@ -2,8 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.edits import Edit, Fix, Subject, closures, compiling, scopes, state
-from jaxlint.source.callables import Expression
-from jaxlint.source.file import last_name
+from jaxlint.rule.syntax import last_name
 
 RUNS_ONCE = "the function's Python code then runs once, and not at each call"
 TRACED = "the argument becomes a tracer of 32 bits, for all who call the function"
@@ -22,12 +21,12 @@ def propose(subject: Subject) -> Iterator[Fix]:
 
 
 def _jit_once(subject: Subject, call: ast.Call) -> Iterator[Fix]:
-    source, resolver = subject.source, subject.resolver
+    source = subject.source
     jit = call.func if isinstance(call.func, ast.Call) else call
-    if resolver.kind_of(Expression(source, jit.func)) != "jit" or not jit.args:
+    if subject.kind_of(jit.func) != "jit" or not jit.args:
         return
     for place in compiling.places_above(subject, jit, scopes.free_names(source, jit)):
-        if state.can_be_compiled(resolver, Expression(source, jit.args[0]), place):
+        if state.can_be_compiled(subject, jit.args[0], place):
             edit = Edit(source)
             inner = jit.args[0].func if isinstance(jit.args[0], ast.Call) else jit.args[0]
             name = edit.fresh_name(f"jitted_{last_name(inner) or 'function'}")
@@ -40,11 +39,8 @@ def _trace_an_argument(subject: Subject, call: ast.Call) -> Iterator[Fix]:
     """The re-check tells which static argument changes, and whether it can be traced."""
     callee = subject.resolve(call.func)
     jits = [w.at for w in callee.wrappers if w.kind == "jit"] if callee else []
-    if (
-        not jits
-        or jits[0].source is not subject.source
-        or not isinstance(jit := jits[0].node, ast.Call)
-    ):
+    jit = jits[0].node if jits and jits[0].source is subject.source else None
+    if not isinstance(jit, ast.Call):
         return
     for keyword in jit.keywords:
         if keyword.arg not in ("static_argnames", "static_argnums"):
@@ -54,10 +50,9 @@ def _trace_an_argument(subject: Subject, call: ast.Call) -> Iterator[Fix]:
         for key in keys if len(keys) == len(listed) else ():
             edit = Edit(subject.source)
             others = [other for other in keys if other != key and isinstance(other, int | str)]
-            is_partial = subject.source.qualified_name(jit.func) == "functools.partial"
             if others:
                 edit.replace(keyword.value, compiling.as_literal(others))
-            elif is_partial and len(jit.keywords) == 1:
+            elif subject.source.is_partial(jit) and len(jit.keywords) == 1:
                 edit.replace(jit, edit.keep(jit.args[0]))
             elif not jit.args and len(jit.keywords) == 1:
                 edit.replace(jit, edit.keep(jit.func))

@@ -1,12 +1,15 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.edits import Edit, Fix, Subject, scopes
+from jaxlint.edits import Edit, Fix, Subject, risk_if, scopes
 from jaxlint.edits.compiling import policy_option
-from jaxlint.source.file import SourceFile, last_name
+from jaxlint.edits.proofs import purity
+from jaxlint.rule.syntax import SourceFile, last_name
 
 SAVES = "stacked residuals"
 RENAMES = "Flax may give the module's parameters another name, and so other initial values"
+REPEATS = "the backward pass runs the body again, with any callbacks in it"
+TRACES = "arguments that the loop passes whole to each step become tracers"
 NESTED = "the loop's bounds must be Python integers, and its effects are repeated twice more"
 
 # Each loop: the position and keyword of its body, and the checkpoint that understands that body.
@@ -102,10 +105,11 @@ def _checkpoint_the_body(subject: Subject, loop: ast.Call) -> Iterator[Fix]:
     if checkpoint == "jax.checkpoint" and "equinox" in source.aliases.values():
         checkpoint = "equinox.filter_checkpoint"
     is_function = isinstance(subject.value_of(body), ast.FunctionDef | ast.Lambda)
-    # Flax names a module after its class, unless it is given a name.
-    makes = (node for node in ast.walk(subject.call or loop) if isinstance(node, ast.Call))
-    is_named = keyword == "target" and any(k.arg == "name" for c in makes for k in c.keywords)
-    risk = RENAMES if checkpoint == "flax.linen.remat" and not (is_function or is_named) else None
+    if checkpoint == "flax.linen.remat" and not is_function:
+        modules = _named_modules(subject, loop) if keyword == "target" else []
+        risk = _risk(subject, loop, body, *modules) if modules else RENAMES
+    else:
+        risk = _risk(subject, loop, body)
     if keyword == "cell":  # An instance, and it is the class that can be wrapped.
         cell = subject.definition_of(body) or body
         if not isinstance(cell, ast.Call):
@@ -117,6 +121,36 @@ def _checkpoint_the_body(subject: Subject, loop: ast.Call) -> Iterator[Fix]:
     yield Fix(f"checkpoint `{name}`" if name else "checkpoint the loop's body", edit, risk, SAVES)
 
 
+def _risk(subject: Subject, loop: ast.expr, body: ast.AST, *modules: ast.expr) -> str | None:
+    axes = [k.value for k in getattr(loop, "keywords", ()) if k.arg in ("in_axes", None)]
+    parts = (part for value in axes for part in getattr(value, "elts", [value]))
+    if not all(type(getattr(p, "value", p)) is int or last_name(p) == "Carry" for p in parts):
+        return TRACES
+    if isinstance(loop, ast.Call) and not purity.is_library(subject.program, loop.func):
+        return f"`{ast.unparse(loop.func)}` is not known to be the library's in every run"
+    return risk_if(purity.doubt_about_function(subject.program, body, *modules), REPEATS)
+
+
+def _named_modules(subject: Subject, loop: ast.Call) -> list[ast.expr]:
+    """The calls that make modules of a scanned class, if each gives its module a name.
+
+    Flax names any other after its class, and a checkpoint changes that.
+    """
+    source = subject.source
+    uses: list[ast.expr] = [loop]
+    match source.parents[loop]:
+        case ast.Assign(targets=[ast.Name() as name]) if subject.program.is_private(name.id, name):
+            uses = list(scopes.uses(source, name.id, name))
+    calls = list(filter(None, map(source.call_of, uses)))
+    names = (k.value for call in calls for k in call.keywords if k.arg == "name")
+    texts = [
+        n
+        for n in names
+        if isinstance(n, ast.JoinedStr) or isinstance(getattr(n, "value", None), str)
+    ]
+    return list(calls) if len(texts) == len(uses) else []
+
+
 def _under_the_decorator(subject: Subject, body: ast.FunctionDef) -> Iterator[Fix]:
     for position, decorator in enumerate(body.decorator_list):
         for name in map(subject.source.qualified_name, ast.walk(decorator)):
@@ -124,7 +158,7 @@ def _under_the_decorator(subject: Subject, body: ast.FunctionDef) -> Iterator[Fi
                 edit = Edit(subject.source)
                 policy = policy_option(edit, subject.facts.get("policy"), body)
                 edit.decorate(body, LOOPS[name][2], *policy, position=position + 1)
-                yield Fix(f"checkpoint `{body.name}`", edit, None, SAVES)
+                yield Fix(f"checkpoint `{body.name}`", edit, _risk(subject, decorator, body), SAVES)
 
 
 def _in_chunks(source: SourceFile, loop: ast.Call) -> Iterator[Fix]:

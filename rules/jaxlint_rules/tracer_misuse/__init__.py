@@ -2,12 +2,9 @@ import ast
 import re
 from collections.abc import Iterator
 
-from jaxlint.analyses.jit_source import Jitted, is_guarded, jitted_functions
-from jaxlint.analyses.runs import moment_of
-from jaxlint.analyses.surroundings import narrowed
-from jaxlint.record import MisuseKind, SideEffect, TracerError
-from jaxlint.rule import Context, Frame, Hazard, Label, Rule, SourceContext
-from jaxlint.source.file import last_name
+from jaxlint.rule import Context, Exemption, Frame, Hazard, Label, Rule, SourceContext
+from jaxlint.rule.record import MisuseKind, SideEffect, TracerError
+from jaxlint.rule.syntax import Jitted, is_guarded, jitted_functions, last_name, narrowed
 
 STATIC = "or make the argument that it comes from static"
 TEXTS: dict[MisuseKind, tuple[str, str]] = {
@@ -42,13 +39,13 @@ NUMPY_CONVERTS = frozenset(
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    record = context.graph.record
-    for error in record.observed(TracerError):
-        frames = record.sites[error.site].frames
+    graph = context.graph
+    for error in graph.record.observed(TracerError):
+        frames = graph.stack(error.site)
         if not frames:
             continue
         place, labels = frames[0], []
-        made = record.sites[error.made_at].frames if error.made_at is not None else ()
+        made = graph.stack(error.made_at)
         if error.kind == "leak" and (store := _store_behind(context, error, place, made)):
             place, labels = store, [Label(frames[0], "used here")]
         elif made and made[0].line != place.line and made[0].function == place.function:
@@ -58,7 +55,7 @@ def check(context: Context) -> Iterator[Hazard]:
         yield Hazard(
             message,
             at=narrowed(context.sources, place) if error.kind == "branch" else place,
-            witness=moment_of(record, error),
+            witness=graph.moment(error),
             labels=tuple(labels),
             note=f"it is traced for {error.traced_for}" if error.traced_for else None,
             help=advice,
@@ -79,13 +76,15 @@ def _store_behind(
     return next((effect.at for effect in (*named, *nearby, *stores)), None)
 
 
-def check_source(context: SourceContext) -> Iterator[Hazard]:
+def check_source(context: SourceContext) -> Iterator[Hazard | Exemption]:
     if not any("jit" in source.text for source in context.paths.files):
         return
     for jitted in jitted_functions(context.paths):
         nodes = jitted.sure_to_run() if jitted.traced and _is_suspect(jitted) else ()
         found = next(filter(None, (_misuse(jitted, node) for node in nodes)), None)
-        if found and not _is_expected_to_fail(jitted):
+        if found and _is_expected_to_fail(jitted):
+            yield Exemption(jitted.source.frame_of(found[1]), "a caller is ready for the error")
+        elif found:
             message, advice = TEXTS[found[0]]
             yield Hazard(message, at=jitted.source.frame_of(found[1]), help=advice)
 
@@ -120,10 +119,12 @@ def _is_expected_to_fail(jitted: Jitted) -> bool:
     """Whether the file has a `try`, or the like, round a call. That may well be a demonstration."""
     source = jitted.source
     calls = source.nodes(ast.Call) if re.search(r"except|raises|suppress", source.text) else []
-    names = {getattr(jitted.function, "name", None)} | {
+    name = getattr(jitted.function, "name", "")
+    names = {name} | {
         last_name(target)
         for assignment in source.nodes(ast.Assign)
-        if "jit" in source.lines[assignment.lineno - 1]
+        if any(n is jitted.function or last_name(n) == name for n in ast.walk(assignment.value))
+        and any(last_name(n) == "jit" for n in ast.walk(assignment.value))
         for target in assignment.targets
     }
     return any(

@@ -1,27 +1,29 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from jaxlint.analyses.call_paths import describe_count
-from jaxlint.analyses.eager import eager_differentiations
-from jaxlint.analyses.notebooks import is_compared_for_speed
-from jaxlint.analyses.ownership import is_users
 from jaxlint.rule import (
     Context,
+    Exemption,
     Frame,
     Hazard,
     MiB,
+    Needs,
     Rule,
     SourceContext,
     Threshold,
     format_bytes,
     label_where_made,
 )
+from jaxlint.rule.dataflow import is_users
+from jaxlint.rule.syntax import COMPARED_FOR_SPEED, describe_count, is_compared_for_speed
+
+from .eager import eager_differentiations
 
 HELP = "jit the whole step that takes the gradient, or at least `jax.jit(jax.grad(f))`"
 NOUNS = {"grad": "gradient", "jacobian": "Jacobian", "linearize": "linearisation"}
 
 
-def check(context: Context) -> Iterator[Hazard]:
+def check(context: Context) -> Iterator[Hazard | Exemption]:
     graph = context.graph
     runs = [
         (graph.site(run.call.site).frames[0], run)
@@ -38,15 +40,19 @@ def check(context: Context) -> Iterator[Hazard]:
         is_large = size >= context.thresholds["bytes"]
         is_frequent = calls[place] >= context.thresholds["calls"]
         stack = graph.site(run.call.site).frames
-        if not (is_large or (is_frequent and not is_compared_for_speed(context.sources, stack))):
+        if not (is_large or is_frequent):
             continue
-        times = f" {'at least ' * (place in open_ended)}{calls[place]:,} times" * is_frequent
-        what = f"this {NOUNS.get(run.call.api, run.call.api)} runs outside jit{times}"
+        if not is_large and is_compared_for_speed(context.sources, stack):
+            yield Exemption(place, COMPARED_FOR_SPEED)
+            continue
+        what = f"this {NOUNS.get(run.call.api, run.call.api)} runs outside jit"
+        if is_frequent:
+            what += f" {'at least ' if place in open_ended else ''}{calls[place]:,} times"
         wraps_jit = any(
             not s.body.defined_by_jax for op in run.ops for s in op.scopes if op.primitive == "jit"
         )
         yield Hazard(
-            what + f" and allocates an intermediate of {format_bytes(size)}" * is_large,
+            f"{what} and allocates an intermediate of {format_bytes(size)}" if is_large else what,
             at=place,
             witness=run.ops[0],
             bytes=size or None,
@@ -73,4 +79,5 @@ RULE = Rule(
     check=check,
     check_source=check_source,
     thresholds={"bytes": Threshold(256 * MiB), "calls": Threshold(20, "count")},
+    needs=lambda thresholds: Needs(eager_gradients=thresholds["calls"]),
 )

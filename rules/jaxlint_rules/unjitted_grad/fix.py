@@ -4,9 +4,7 @@ from dataclasses import replace
 
 from jaxlint.edits import Edit, Fix, Subject, closures, compiling, scopes, state
 from jaxlint.rule import MiB
-from jaxlint.source import flow
-from jaxlint.source.callables import Expression
-from jaxlint.source.file import Function, last_name
+from jaxlint.rule.syntax import Function, flow, last_name, syntax
 
 SAVES = "eager intermediates"
 RISK = "a jit runs the Python code once, and keeps whatever that code read besides its arguments"
@@ -18,7 +16,7 @@ def propose(subject: Subject) -> Iterator[Fix]:
     if call is None:
         return
     calls = subject.facts.get("calls", 1)
-    more = " or more" * subject.facts.get("open_ended", False)
+    more = " or more" if subject.facts.get("open_ended") else ""
     saves = SAVES if (subject.finding.bytes or 0) >= MiB else ""
     gain = f"{calls:,}{more} eager calls are now compiled" if calls > 1 else None
     for candidates in (_whole_step, _where_defined, _where_called, _with_its_function):
@@ -36,9 +34,9 @@ def _whole_step(subject: Subject, call: ast.Call) -> _Candidates:
     if _changes_its_arguments(subject, step) and jit != "flax.nnx.jit":
         return
     calls = scopes.calls_of(source, step)
-    given = [value for c in calls for value in (*c.args, *(k.value for k in c.keywords))]
+    given = [value for each in calls for value in syntax.arguments(each)]
     functions = [value for value in map(subject.value_of, given) if isinstance(value, Function)]
-    if all(_can_be_compiled(subject, code, step) for code in (step, *functions)):
+    if all(state.can_be_compiled(subject, code, step) for code in (step, *functions)):
         for options in compiling.static_options(_parameters(subject, step), jit):
             yield f"jit `{step.name}`", Edit(source).decorate(step, jit, *options)
 
@@ -46,7 +44,7 @@ def _whole_step(subject: Subject, call: ast.Call) -> _Candidates:
 def _is_a_step(subject: Subject, function: ast.FunctionDef, call: ast.Call) -> bool:
     source = subject.source
     is_method = isinstance(source.parents[function], ast.ClassDef)
-    # A jit would unroll a loop, and one that is made in a loop compiles at each turn.
+    # A jit would unroll a loop, and one that is made in a loop compiles in each iteration.
     loops = source.loops_around(call) + source.loops_around(function)
     own = list(scopes.own_nodes(function))
     if is_method or loops or function.decorator_list or not function.args.args:
@@ -97,7 +95,7 @@ def _where_defined(subject: Subject, call: ast.Call) -> _Candidates:
         return
     if source.loops_around(definition):
         return
-    if _can_be_compiled(subject, definition, scopes.statement_of(source, definition)):
+    if state.can_be_compiled(subject, definition, scopes.statement_of(source, definition)):
         jit = compiling.jit_for(subject, *_wrappers(subject, call))
         for options in compiling.static_options(compiling.arguments_of(subject, call), jit):
             change = Edit.decorate if isinstance(definition, ast.FunctionDef) else Edit.wrap
@@ -108,7 +106,7 @@ def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
     source = subject.source
     if not _is_gradient(subject, call.func) and subject.definition_of(call.func):
         return
-    if subject.resolver.kind_of(Expression(source, call.func)) == "pullback":
+    if subject.kind_of(call.func) == "pullback":
         return  # Its result is a function.
     jit = compiling.jit_for(subject, call.func, *_wrappers(subject, call))
     guesses = list(compiling.static_options(compiling.arguments_of(subject, call), jit))
@@ -118,19 +116,19 @@ def _where_called(subject: Subject, call: ast.Call) -> _Candidates:
     if runs_once:
         for options in guesses[:1]:
             yield "jit the gradient", Edit(source).wrap(call.func, jit, *options)
-    elif place := next((p for p in places if _can_be_compiled(subject, call.func, p)), None):
+    elif place := next((p for p in places if state.can_be_compiled(subject, call.func, p)), None):
         for options in guesses:
             edit, name = compiling.jit_above(
                 Edit(source), call, place, jit, options, _name_for(call)
             )
             yield f"jit the gradient once, as `{name}`", edit
-    own_place = [scopes.statement_of(source, call)] * runs_once
+    own_place = [scopes.statement_of(source, call)] if runs_once else []
     for place in own_place or compiling.places_above(subject, call, []):
         # What changes has to be an argument. What is large had better be.
         varying = {n.id: n for n in names if not compiling.can_be_closed_over(subject, n, place)}
         data = {n.id: n for n in names if subject.is_data(n)}
-        if set(varying) <= set(data) and _can_be_compiled(subject, call.func, place, *varying):
-            for passed in [varying] + [data] * (data.keys() != varying.keys()):
+        if set(varying) <= set(data) and state.can_be_compiled(subject, call.func, place, *varying):
+            for passed in [varying] if data.keys() == varying.keys() else [varying, data]:
                 if passed or not (
                     runs_once or place in compiling.places_above(subject, call, names)
                 ):
@@ -174,7 +172,7 @@ def _with_its_function(subject: Subject, call: ast.Call) -> _Candidates:
     if not (isinstance(gradient, ast.Call) and gradient.args and _is_gradient(subject, gradient)):
         return
     function = subject.value_of(gradient.args[0])
-    is_direct = subject.resolver.kind_of(Expression(subject.source, gradient.func)) == "grad"
+    is_direct = subject.kind_of(gradient.func) == "grad"
     if not (is_direct and isinstance(function, ast.FunctionDef)) or function.decorator_list:
         return
     if call.keywords or not (moved := closures.moved_out(subject, function, [call])):
@@ -188,11 +186,6 @@ def _with_its_function(subject: Subject, call: ast.Call) -> _Candidates:
     for options in compiling.static_options(described, jit):
         whole, name = compiling.jit_above(edit.copy(), call, place, jit, options, _name_for(call))
         yield f"define `{function.name}` once, and jit its gradient as `{name}`", whole
-
-
-def _can_be_compiled(subject: Subject, code: ast.AST, place: ast.AST, *passed: str) -> bool:
-    expression = Expression(subject.source, code)
-    return state.can_be_compiled(subject.resolver, expression, place, frozenset(passed))
 
 
 def _is_gradient(subject: Subject, node: ast.AST) -> bool:

@@ -1,22 +1,23 @@
 import ast
 from collections.abc import Iterator
 
-from jaxlint.analyses.surroundings import iterable_of
-from jaxlint.analyses.unrolling import unrolled_loops
 from jaxlint.rule import Context, Frame, Hazard, Rule, Threshold
-from jaxlint.source.syntax import Loop
+from jaxlint.rule.syntax import Loop, iterable_of
+
+from .unrolling import unrolled_loops
 
 
 def check(context: Context) -> Iterator[Hazard]:
-    turns, equations = context.thresholds["turns"], context.thresholds["equations"]
-    for found in unrolled_loops(context.graph, context.sources, turns):
+    iterations, equations = context.thresholds["turns"], context.thresholds["equations"]
+    for found in unrolled_loops(context.graph, context.sources, iterations):
         if found.equations >= equations:
             yield Hazard(
-                f"this loop is unrolled {found.turns:,} times, into {found.equations:,} equations",
+                f"this loop is unrolled {found.iterations:,} times, "
+                f"into {found.equations:,} equations",
                 at=_header(found.first.frames[found.depth].path, found.loop),
                 witness=found.first,
-                note="tracing and compiling take longer with every turn",
-                help="use `lax.scan` or `lax.fori_loop`, or `vmap` if the turns are independent",
+                note="tracing and compiling take longer with every iteration",
+                help="use `lax.scan` or `lax.fori_loop`, or `vmap` if iterations are independent",
             )
 
 

@@ -2,32 +2,32 @@ import ast
 import dataclasses
 from collections.abc import Iterator
 
-from jaxlint.analyses.runs import moment_of
-from jaxlint.analyses.timers import Timers
-from jaxlint.record import BlockedFunction
-from jaxlint.rule import Context, Frame, Hazard, Label, Moment, Rule, SourceContext
-from jaxlint.source.callables import Expression
-from jaxlint.source.file import SourceFile
-from jaxlint.source.syntax import children
+from jaxlint.rule import Context, Exemption, Frame, Hazard, Label, Moment, Rule, SourceContext
+from jaxlint.rule.record import BlockedFunction
+from jaxlint.rule.syntax import Expression, SourceFile, children
+
+from .timers import Timers
 
 HELP = "call `jax.block_until_ready` on the result before the clock stops"
 
 
-def check(context: Context) -> Iterator[Hazard]:
-    record = context.graph.record
-    blocked = [b for b in record.observed(BlockedFunction) if record.sites[b.site].frames]
+def check(context: Context) -> Iterator[Hazard | Exemption]:
+    graph = context.graph
+    blocked = [b for b in graph.record.observed(BlockedFunction) if graph.stack(b.site)]
     for function in blocked:
-        yield _blocked_function(record.sites[function.site].frames[0], moment_of(record, function))
-    for found in Timers(record, context.sources).early_stops():
+        yield _blocked_function(graph.stack(function.site)[0], graph.moment(function))
+    for found in Timers(graph, context.sources).early_stops():
         timer, pending = found.timer, found.pending
         if any(b.name == pending.params.get("name") for b in blocked):
+            continue
+        if found.exemption:
+            yield Exemption(timer.stop, found.exemption)
             continue
         lines = range((timer.start or timer.stop).line, timer.stop.line)
         if causes := [h for h in _uncalled(context.sources[timer.stop.path]) if h.at.line in lines]:
             yield dataclasses.replace(causes[0], witness=timer.witness)
             continue
-        frames = record.sites[pending.site].frames
-        work = frames[0] if frames else None
+        work = pending.frames[0] if pending.frames else None
         labels = [Label(timer.start, "it starts here")] if timer.start else []
         labels += [Label(work, "this is only dispatched")] if work else []
         yield Hazard(

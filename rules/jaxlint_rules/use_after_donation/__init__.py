@@ -1,56 +1,62 @@
 import ast
+from collections import defaultdict
 from collections.abc import Iterator
 
-from jaxlint.analyses.donation import Read, deleted_by, parameter_of, reads_by_array
-from jaxlint.analyses.runs import names_left_stale
-from jaxlint.analyses.surroundings import outwards, statement_at
-from jaxlint.rule import Context, Frame, Hazard, Label, Op, Rule, Value
+from jaxlint.rule import Context, Exemption, Frame, Graph, Hazard, Label, Op, Rule, Value
+from jaxlint.rule.dataflow import Read, entry_of, reads_by_array
+from jaxlint.rule.record import Deletion
+from jaxlint.rule.syntax import catches_errors, outwards, statement_at
+
+from .stale_names import names_left_stale
 
 
-def check(context: Context) -> Iterator[Hazard]:
-    graph = context.graph
-    donors = [event for event in graph.events if event.params.get("donated") and event.frames]
-    reads = reads_by_array(graph) if donors else {}
+def check(context: Context) -> Iterator[Hazard | Exemption]:
+    graph, by_event = context.graph, defaultdict(list)
+    for deletion in graph.record.observed(Deletion):
+        by_event[graph.events[deletion.event]].append(deletion)
+    reads = reads_by_array(graph) if by_event else {}
     # A real run ends at the first such read, so a call that donates has one finding.
     reported: set[Frame] = set()
-    for event in donors:
-        if event.frames[0] in reported:
+    for event, deletions in by_event.items():
+        if not event.frames or event.frames[0] in reported:
             continue
-        deleted = list(deleted_by(graph, event))
-        twice = [
-            (position, value) for position, value in deleted if _count(event, reads[value]) > 1
-        ]
-        later = [
-            (read, value)
-            for _, value in deleted
-            for read in reads[value]
-            if read.is_after(event)
-            and read.moment.frames
-            and not _is_expected(context, read)
-            and not _may_be_stale(context, read)
-        ]
+        twice, later = [], []
+        for deletion in (d for d in deletions if _is_one_array(graph, event, d)):
+            uses = [(r, v) for v in map(graph.array, deletion.variables) for r in reads.get(v, ())]
+            if sum(read.event is event for read, _ in uses) > 1:
+                twice.append(deletion.position)
+            for read, value in uses:
+                if not (read.is_after(event) and read.moment.frames):
+                    continue
+                if _is_expected(context, read):
+                    yield Exemption(read.moment.frames[0], "the error is caught right there")
+                elif not _may_be_stale(context, read):
+                    later.append((read, value))
         if twice:
-            yield _passed_twice(context, event, *twice[0])
+            yield _passed_twice(context, event, twice[0], event.inputs[twice[0]])
         elif later:
             yield _read_later(event, *min(later, key=lambda pair: pair[0].moment.event))
         if twice or later:
             reported.add(event.frames[0])
 
 
+def _is_one_array(graph: Graph, event: Op, deletion: Deletion) -> bool:
+    """A script's array that nothing made is a stand-in for data, perhaps for many batches."""
+    is_script = entry_of(graph.record, event).evidence == "observed"
+    values = [event.inputs[deletion.position], *map(graph.array, deletion.variables)]
+    return all(not v.stands_for_many and (v.producer or not is_script) for v in values)
+
+
 def _may_be_stale(context: Context, read: Read) -> bool:
-    """In a real run, a turn that the dry run skipped may have given the name another array."""
-    stale = names_left_stale(context.graph.record, context.sources, read.moment.event)
+    """In a real run, a skipped iteration may have given the name another array."""
+    stale = names_left_stale(context.graph, context.sources, read.moment.event)
     statements = (statement_at(context.sources, frame) for frame in read.moment.frames if stale)
     nodes = (node for statement in statements if statement for node in ast.walk(statement))
     return any(isinstance(n, ast.Name | ast.Attribute) and ast.unparse(n) in stale for n in nodes)
 
 
-def _count(event: Op, reads: list[Read]) -> int:
-    return sum(read.event is event for read in reads)
-
-
 def _passed_twice(context: Context, event: Op, position: int, value: Value) -> Hazard:
-    parameter = parameter_of(context.graph, event, position)
+    parameter = context.graph.parameter_of(event, position)
     return Hazard(
         f"this call donates an array, {value.type}, that it is also given a second time",
         at=event.frames[0],
@@ -80,7 +86,7 @@ def _is_expected(context: Context, read: Read) -> bool:
     for node in outwards(context.sources, read.moment.frames[0]):
         if isinstance(node, ast.Try):
             return bool(node.handlers) and len(node.body) == 1
-        if isinstance(node, ast.With) and "raises" in ast.unparse(node.items[0]).lower():
+        if catches_errors(context.sources[read.moment.frames[0].path], node):
             return True
         if isinstance(node, ast.For | ast.While):
             break

@@ -1,13 +1,11 @@
 import ast
 import itertools
+import math
 from collections.abc import Iterator
 
-from jaxlint.analyses.broadcasts import broadcast_shape, crossed_pair, spells_out_axes
-from jaxlint.analyses.fills import array_filled_like, fill_call, fill_calls
-from jaxlint.analyses.sizes import takes_size_from_an_argument
-from jaxlint.record import Where
 from jaxlint.rule import (
     Context,
+    Exemption,
     Frame,
     Hazard,
     Label,
@@ -18,14 +16,28 @@ from jaxlint.rule import (
     Threshold,
     format_bytes,
 )
+from jaxlint.rule.dataflow import (
+    broadcast_shape,
+    crossed_pair,
+    how_to_align,
+    is_only_totalled,
+    spells_out_axes,
+)
+from jaxlint.rule.record import Where
+from jaxlint.rule.syntax import (
+    array_filled_like,
+    fill_call,
+    fill_calls,
+    takes_size_from_an_argument,
+)
 
 FULL_ARRAY = "this where is given a NumPy array where a scalar would do"
 USE_A_SCALAR = "pass the value itself: `where` broadcasts it"
 
 
-def check(context: Context) -> Iterator[Hazard]:
+def check(context: Context) -> Iterator[Hazard | Exemption]:
     for where, ops in context.graph.ops_by_call(Where).items():
-        stack = context.graph.site(where.site).frames
+        stack = context.graph.stack(where.site)
         call = context.sources[stack[0].path].call_at(stack[0]) if stack else None
         # Only the source shows what was meant, so without it there is nothing to say.
         if call and len(call.args) == 3 and (forward := [op for op in ops if not op.backward]):
@@ -35,9 +47,8 @@ def check(context: Context) -> Iterator[Hazard]:
 
 def check_source(context: SourceContext) -> Iterator[Hazard]:
     for source in context.paths.files:
-        for call in (
-            source.calls_of("where") if "where" in source.text and fill_calls(source) else ()
-        ):
+        may_have_one = "where" in source.text and fill_calls(source)
+        for call in source.calls_of("where") if may_have_one else ():
             if source.qualified_name(call.func) == "jax.numpy.where":
                 for fill, other in itertools.permutations(call.args[1:3], 2):
                     made = fill_call(source, fill)
@@ -50,26 +61,42 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
 
 def _crossed_axes(
     context: Context, where: Where, ops: list[Op], args: list[ast.expr], stack: tuple[Frame, ...]
-) -> Iterator[Hazard]:
+) -> Iterator[Hazard | Exemption]:
     pair = crossed_pair(where.shapes)
     if pair is None:
         return
     first, second = (where.shapes[i] for i in pair)
     same_rank = len(first) == len(second)
-    if any(spells_out_axes(context.sources, args[i], stack, same_rank) for i in pair):
+    is_spelled = any(spells_out_axes(context.sources, args[i], stack, same_rank) for i in pair)
+    if is_spelled and (same_rank or not _is_only_totalled(context, where, ops)):
+        yield Exemption(stack[0], "the code adds the unit axis itself")
         return
     size = max(value.type.nbytes for op in ops for value in op.outputs)
     source = context.sources[stack[0].path]
+    allocated = f": {format_bytes(size)}" if ops[0].eager else ""
     yield Hazard(
         f"this where broadcasts {first} against {second}, "
-        f"giving {broadcast_shape(where.shapes)}: {format_bytes(size)}",
+        f"giving {broadcast_shape(where.shapes)}{allocated}",
         at=stack[0],
         witness=ops[0],
         bytes=size,
         labels=tuple(Label(source.frame_of(args[i]), f"shape {where.shapes[i]}") for i in pair),
-        help="give both the same axes; if the table is meant, write `[:, None]` or `[None, :]`",
+        note=None
+        if ops[0].eager
+        else "the values are wrong, though jit may never allocate the table",
+        help=f"{how_to_align((first, second))}; if the table is meant, write `[:, None]` on "
+        "the column and `[None, :]` on the row",
         at_any_size="this where broadcasts a column against a row of the same length",
     )
+
+
+def _is_only_totalled(context: Context, where: Where, ops: list[Op]) -> bool:
+    """A table of a column and a row that is summed whole holds no more than their own sums."""
+    selects = [op for op in ops if op.primitive in ("select_n", "numpy.where")]
+    result = (selects or ops)[0].outputs[0]
+    shape = broadcast_shape(where.shapes)
+    length = math.prod(shape) // max(map(math.prod, where.shapes))
+    return is_only_totalled(context.graph, result, length**2)
 
 
 def _full_arrays(

@@ -2,7 +2,7 @@ import ast
 from collections.abc import Iterator
 
 from jaxlint.edits import Edit, Fix, Subject
-from jaxlint.source.file import SourceFile, last_name
+from jaxlint.rule.syntax import SourceFile, last_name
 
 RISK = "the gradient changes where it was NaN"
 # For each function, an argument at which it and its derivative are finite.
@@ -47,7 +47,8 @@ def _elementwise_steps(source: SourceFile, node: ast.expr) -> Iterator[ast.expr]
         parts = [node.operand]
     elif isinstance(node, ast.Call) and _is_elementwise(source, node):
         parts = node.args
-    yield from [node] * bool(parts)
+    if parts:
+        yield node
     for part in parts:
         yield from _elementwise_steps(source, part)
 

@@ -11,11 +11,11 @@ queries = jnp.ones((8, 512))
 
 @jax.jit
 def nearest(queries):
-    return (queries @ embeddings.T).argmax(axis=1)  # finding: 40_960_000
+    return (queries @ embeddings.T).argmax(axis=1)  # finding: "`embeddings` (f32"
 
 
 def weighted(weights, x):
-    return jnp.dot(x, weights)  # finding: 2GiB
+    return jnp.dot(x, weights)
 
 
 def inside_a_branch(x):
@@ -24,5 +24,5 @@ def inside_a_branch(x):
 
 lookup = numpy.eye(2048, dtype="float32")
 nearest(queries)
-jax.jit(partial(weighted, numpy.random.rand(512, 2**20)))(queries)
+jax.jit(partial(weighted, numpy.random.rand(512, 2**20)))(queries)  # finding: 2GiB
 jax.jit(inside_a_branch).lower(jax.ShapeDtypeStruct((4, 2048), "float32")).compile()

@@ -10,13 +10,13 @@ class Tower(nn.Module):
     @nn.compact
     def __call__(self, x):
         for _ in range(8):
-            x = nn.Dense(1024, use_bias=False)(x)  # finding if embedded: 32MiB
+            x = nn.Dense(1024, use_bias=False)(x)
         return x
 
 
 x = jnp.ones((4, 1024))
 variables = jax.jit(Tower().init)(jax.random.key(0), x)
-jax.jit(lambda x: Tower().apply(variables, x))(x)
+jax.jit(lambda x: Tower().apply(variables, x))(x)  # finding if embedded: 32MiB
 jax.jit(Tower().apply)(variables, x)
 
 head = nnx.Linear(1024, 8192, use_bias=False, rngs=nnx.Rngs(0))

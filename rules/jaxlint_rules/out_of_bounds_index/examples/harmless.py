@@ -33,7 +33,7 @@ def last_left_out(x):
 
 @jax.jit
 def padded_to_a_block(x):
-    return jnp.sin(x[jnp.arange(32)])[: len(x)]
+    return jnp.sin(x[jnp.arange(32)])[: len(x)]  # exempt
 
 
 @jax.jit

@@ -22,7 +22,7 @@ def squared_distances(points):
 
 
 def kernel(column, a):
-    return jnp.exp(-((column - a) ** 2)) @ a
+    return jnp.exp(-((column - a) ** 2)) @ a  # exempt: "matrix"
 
 
 def made_by_jax(a):
@@ -30,7 +30,7 @@ def made_by_jax(a):
 
 
 def gaps(column, row):
-    return jnp.abs(column - row).mean()
+    return jnp.abs(column - row).mean()  # exempt
 
 
 def made_by_the_caller(a):
@@ -41,7 +41,7 @@ def made_by_the_caller(a):
 def ranking(points):
     scores = points @ points[0]
     column = scores[:, None]
-    return jax.nn.softplus(column - scores).mean()
+    return jax.nn.softplus(column - scores).mean()  # exempt
 
 
 def other_lengths(points):
@@ -49,12 +49,12 @@ def other_lengths(points):
 
 
 def density(samples, grid):
-    return jnp.exp(-((grid - samples) ** 2)).mean(axis=0)
+    return jnp.exp(-((grid - samples) ** 2)).mean(axis=0)  # exempt: "one axis"
 
 
 def own_pairs(points):
     scores = points @ points[:1].T
-    return jax.nn.softplus(scores - scores.squeeze(-1)).mean()
+    return jax.nn.softplus(scores - scores.squeeze(-1)).mean()  # exempt: "itself"
 
 
 def time_features(times, frequencies):

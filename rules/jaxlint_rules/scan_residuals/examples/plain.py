@@ -29,7 +29,7 @@ def in_a_branch(x):
 
 
 def backwards_in_batches(rows):
-    return lax.map(lambda r: jnp.sin(r * x).sum(), rows, batch_size=8).sum()  # finding: 256MiB
+    return lax.map(lambda r: jnp.sin(r + x).sum(), rows, batch_size=8).sum()  # finding: 256MiB
 
 
 def stacked_layers(x):

@@ -23,7 +23,7 @@ def table(size):
 @jax.jit
 def step(state, key):
     global traces
-    traces += 1
+    traces += 1  # exempt: "counts traces"
     scopes.append("step")
     projection = np.random.default_rng(0).normal(size=(3, 3))
     keys = iter(jax.random.split(key))
@@ -42,3 +42,4 @@ for i in range(10):
     state = step(state, jax.random.key(i))
     table(i + 4)
     count(counter)
+assert traces == 1

@@ -16,4 +16,4 @@ nothing(state)
 start = time.perf_counter()
 for _ in range(100):
     nothing(state)
-print(time.perf_counter() - start)
+print(time.perf_counter() - start)  # exempt: "computes nothing"

@@ -13,7 +13,7 @@ def step(x):
 x = jnp.ones((256, 256))
 start = time.time()
 step(x)
-print("first call", time.time() - start)
+print(time.time() - start)  # exempt: "first call"
 
 start = time.time()
 x, total = step(x)
@@ -21,7 +21,7 @@ print(f"{total:.2f}", time.time() - start)
 
 start = time.time()
 result = step(x)
-returned = time.time()
+returned = time.time()  # exempt: "timed too"
 jax.block_until_ready(result)
 print(returned - start, time.time() - start)
 
@@ -32,4 +32,4 @@ for _ in range(2):
     start = time.time()
     for _ in range(500):
         x, total = step(x)
-    print(time.time() - start, total)
+    print(time.time() - start, total)  # exempt: "feed each other"

@@ -20,7 +20,7 @@ print(jax.jit(lambda w: step(w, batch) + w)(updated) + updated)
 print(jax.jit(lambda w: w.sum(), donate_argnums=0)(updated) + updated)
 
 try:
-    print(weights + 1)
+    print(weights + 1)  # exempt: "caught"
 except RuntimeError:
     print("it is gone")
 

@@ -23,3 +23,12 @@ def masked_error(variables, x, target, valid):
 
 x = jnp.ones((1000, 4))
 masked_error(nn.Dense(1).init(jax.random.key(0), x), x, scores, flags)
+
+
+def masked_mean(losses, valid):
+    rows = valid[:, None]
+    return jnp.where(rows, losses**2, 0.0).sum(-1).mean()  # finding: 4_000_000
+
+
+jax.jit(jax.grad(masked_mean))(scores, flags)
+(jnp.where(flags[:, None], scores, 0.0) ** 2).sum()  # finding: 4_000_000

@@ -15,13 +15,16 @@ def table(rows, columns):
 def named_first(flags, scores):
     rows = flags[:, jnp.newaxis]
     rivals = ~rows
-    return jnp.where(rivals, scores, 0.0)
+    return jnp.where(rivals, scores, 0.0)  # exempt
 
 
 def choose(condition, values, fallback):
     return jnp.where(condition, values, fallback)
 
 
+jnp.where(flags[:, None], scores, 0.0).sum(axis=0)
+jnp.where(flags[:, None], scores[None, :], 0.0).sum()
+jnp.log(jnp.where(flags[:, None], scores, 1.0).sum(axis=0)).mean()
 named_first(flags, scores)
 table(flags[:, None], scores)
 jnp.where(jnp.expand_dims(flags, 1), scores, 0.0)

@@ -22,12 +22,20 @@ def guarded_inputs(x):
 
 
 def always_finite(x):
-    elu = jnp.where(x > 0, x, jnp.exp(x) - 1) + jnp.nan_to_num(jnp.tanh(x))
+    elu = jnp.where(x > 0, x, jnp.exp(jnp.minimum(x, 0.0)) - 1) + jnp.nan_to_num(jnp.tanh(x))
     huber = jnp.where(jnp.abs(x) < 1, x**2 / 2, jnp.abs(x) - 0.5)
-    swish = jnp.where(x > 0, x / (1 + jnp.exp(-x)), 0.0)
+    swish = jnp.where(x > 0, x / (1 + jnp.exp(-jnp.abs(x))), 0.0)
     share = jnp.where(x > 0, x / x.sum(), 0.0)
     likely = jax.nn.sigmoid(x)
     return (elu + huber + swish + share + jnp.where(likely > 0.5, jnp.log(likely), 0.0)).sum()
+
+
+def limits_of_the_model(x):
+    ratio = jnp.clip(jnp.exp(x), 0.8, 1.2) + jnp.minimum(jnp.exp(x), 100.0)
+    shrunk = x / jnp.maximum(jnp.linalg.norm(x), 1.0) + jnp.minimum(1.0, x / (1 + x))
+    bounded = jnp.where(jnp.tanh(x) > 0, x, jnp.exp(jnp.tanh(x)))
+    floored = jnp.maximum(jnp.sqrt(x**2 + 1e-8), 1e-6) + jnp.clip(jnp.log(x**2 + 1), -100)
+    return (ratio + shrunk + bounded + floored).sum()
 
 
 def unrelated_mask(x, valid):
@@ -69,6 +77,7 @@ gradients = {
     "own_rule": jax.jit(jax.grad(lambda x: xlogx(x).sum()))(x),
     "guarded_inputs": jax.jit(jax.grad(guarded_inputs))(x),
     "always_finite": jax.jit(jax.grad(always_finite))(x),
+    "limits_of_the_model": jax.jit(jax.grad(limits_of_the_model))(x),
     "unrelated_mask": jax.jit(jax.grad(unrelated_mask))(x, x > 1),
     "masked_by_jax": jax.jit(jax.grad(masked_by_jax))(x, x > 1),
     "not_differentiated": jax.jit(jax.grad(not_differentiated))(1.0, x),

@@ -87,6 +87,32 @@ def valid_depths(w, depth):
     return jnp.mean((w - jnp.log(depth)) ** 2, where=depth > 0)  # finding
 
 
+def elu(x):
+    return jnp.where(x > 0, x, jnp.expm1(x)).sum()  # finding
+
+
+def logistic(x):
+    return jnp.where(x >= 0, 1 / (1 + jnp.exp(-x)), 0.5 * x).sum()  # finding
+
+
+def floored_log(p):
+    return jnp.log(p).clip(-100.0, 0.0).sum()  # finding: "clip"
+
+
+def normalised(v):
+    return (v / jnp.maximum(jnp.linalg.norm(v), 1e-12)).sum()  # finding: "maximum"
+
+
+def capped(r):
+    return lax.clamp(0.0, 1 / r, 1e6).sum()  # finding
+
+
+def one_cause(v):
+    turn = jnp.sqrt(v @ v)
+    along = jnp.where(v @ v > 0, jnp.sin(turn) * v / turn, v)  # finding
+    return along.sum() + jnp.where(v @ v > 0, jnp.cos(turn), 1.0)
+
+
 def scalar(x):
     return jnp.where(x > 0, jnp.log(x), 0.0)  # finding
 
@@ -113,5 +139,11 @@ gradients = {
     "patched_afterwards": jax.jit(jax.grad(patched_afterwards))(jnp.zeros(3)),
     "missing_targets": jax.jit(jax.grad(missing_targets))(1.0, np.array([1.0, np.nan])),
     "valid_depths": jax.jit(jax.grad(valid_depths))(1.0, x),
+    "elu": jax.jit(jax.grad(elu))(100 * x),
+    "logistic": jax.jit(jax.grad(logistic))(-100 * x),
+    "floored_log": jax.jit(jax.grad(floored_log))(x),
+    "normalised": jax.jit(jax.grad(normalised))(jnp.zeros(3)),
+    "capped": jax.jit(jax.grad(capped))(x),
+    "one_cause": jax.jit(jax.grad(one_cause))(jnp.zeros(3)),
     "scalar": jax.grad(scalar)(0.0),
 }

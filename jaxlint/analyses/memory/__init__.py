@@ -1,1 +1,0 @@
-"""How much memory each part of a run needs, what fills it, and what a checkpoint would save."""

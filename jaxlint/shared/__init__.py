@@ -1,0 +1,1 @@
+"""What both processes use. The worker may run an older Python, so: the standard library only."""

@@ -1,0 +1,1 @@
+"""Arrays with no data, and the values that Python asks of them."""

@@ -1,0 +1,1 @@
+"""Compiling what a dry run dispatches, to measure it or to try a checkpoint."""

@@ -1,0 +1,1 @@
+"""The fork server, its confined children, and what they depend on."""

@@ -1,0 +1,1 @@
+"""Turning what JAX does into a record."""

@@ -1,0 +1,1 @@
+"""Running project code: its imports, loops, targets and stops."""
