@@ -119,5 +119,22 @@ def test_unfreezing_a_plain_dictionary_is_reported_and_the_run_goes_on(results):
     assert (finding.rule, finding.line) == ("removed-api", 7)
 
 
+@pytest.mark.parametrize("call", ["jnp.dot(a, b)", "model.dot(b)", "model.weights @ b"])
+def test_a_long_loop_with_rare_jax_work_is_not_taken_for_numpy(project, call):
+    project.script(f"""
+        class Model:
+            weights = jnp.ones((3, 4))
+            def dot(self, x):
+                return self.weights @ x
+        a, b, model, total = np.ones((3, 4)), np.ones((5, 6)), Model(), 0.0
+        for i in range(200_000):
+            if i % 1000 == 999:
+                total += float(({call}).sum())
+    """)
+    report = project.lint()
+    assert report.files[0].status != "traced"
+    assert [finding.rule for finding in report.findings] in (["shape-error"], ["unchecked"])
+
+
 def test_an_integer_that_needs_the_large_arrays_stays_made_up(results):
     assert results["no_counter"][0].stop.kind == "made-up-value"

@@ -15,11 +15,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from ...shared.libraries import ARRAY_PACKAGES, package_of
 from ...shared.record import choices
 from .. import run_state
 from ..arrays import unknowns
 from ..arrays.shape_only_numpy import ShapeOnlyNumpyArray
-from ..observers.paths import path_of
+from ..observers.paths import MISSING, path_of
 from ..project import position
 from . import iterators, variables
 from .syntax import loop_at, within
@@ -69,8 +70,8 @@ def shortened(iterator: Iterator[Any], frame: FrameType) -> Iterator[Any] | None
 def _is_arithmetic(node: ast.AST, frame: FrameType) -> bool:
     if isinstance(node, ast.stmt):
         return isinstance(node, _STATEMENTS)
-    if isinstance(node, ast.Name):
-        return not isinstance(_value(node, frame), jax.Array)
+    if isinstance(node, ast.Name | ast.Attribute):
+        return not isinstance(_held_at(node, frame), jax.Array)
     if not isinstance(node, ast.Call):
         return not isinstance(node, ast.Lambda | ast.Yield | ast.Await)
     if isinstance(node.func, ast.Name):
@@ -80,9 +81,23 @@ def _is_arithmetic(node: ast.AST, frame: FrameType) -> bool:
         root = root.value
     module = getattr(_value(root, frame), "__name__", "") if isinstance(root, ast.Name) else ""
     is_method = getattr(node.func, "attr", "") in "all any dot item max mean min std sum".split()
+    is_method = is_method and _is_host_data(_held_at(getattr(node.func, "value", node), frame))
     writes = any(keyword.arg == "out" for keyword in node.keywords)
     grows = getattr(node.func, "attr", "").endswith(("append", "concatenate", "insert", "stack"))
     return (module.partition(".")[0] in ("math", "numpy") or is_method) and not (writes or grows)
+
+
+def _held_at(node: ast.AST, frame: FrameType) -> Any:
+    return variables.value_in(frame, path) if (path := path_of(node)) else MISSING
+
+
+def _is_host_data(value: Any) -> bool:
+    """What the loop itself computes is missing, and is judged by the code that computes it."""
+    if isinstance(value, list | tuple | dict):
+        items = value.values() if isinstance(value, dict) else value
+        return all(map(_is_host_data, itertools.islice(items, 1)))
+    is_array = package_of(type(value).__module__) in ARRAY_PACKAGES
+    return value is MISSING or is_array or isinstance(value, (*_NUMBERS, np.ndarray))
 
 
 def _is_append(node: ast.expr, frame: FrameType) -> bool:
