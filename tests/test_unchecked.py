@@ -30,6 +30,30 @@ UNCHECKED = {
         "missing-data",
         "for i in range(50):\n    if i > 20:\n        step(w)\n    open('data')  #",
     ),
+    **{
+        f"in_a_later_iteration_{name}": (
+            "missing-data",
+            f"for i in range(3):\n    w = step(w)\n    {later}\n    open('data')  #",
+        )
+        for name, later in {
+            "ternary": "mse(w, x, y) if i == 2 else None",
+            "and": "i == 2 and mse(w, x, y)",
+            "match": "match i:\n        case 2: mse(w, x, y)",
+            "handler": "try: [0, 1][i]\n    except IndexError: mse(w, x, y)",
+            "loop": "for _ in range(i // 2): mse(w, x, y)",
+            "comprehension": "[mse(w, x, y) for _ in range(i // 2)]",
+        }.items()
+    },
+    "only_a_comparison": ("missing-data", "open('data')  #\nmask = x > y"),
+    "only_an_index": ("missing-data", "open('data')  #\nfirst = x[0, 0, 0]"),
+    **{
+        f"no_files_in{name}": (
+            "missing-data",
+            f"def {name}():\n    files = glob.glob('*.npz')\n    for _ in files:  #\n"
+            f"        mse(w, x, y)\nstep(w)\n{name}()",
+        )
+        for name in ("_resume", "_replay")
+    },
     "bug": ("error", "rate = {}['rate']  #\nstep(w)"),
     "variable": ("missing-variable", "os.environ['JAXLINT_NOT_SET']  #\nstep(w)"),
     "options": (
@@ -168,6 +192,10 @@ NOTHING_LEFT = {
     "uploads": "def main(w):\n    for _ in range(9):\n        w = step(w)\n"
     "    subprocess.run(['upload'])\n    logging.info('done')\nmain(w)",
     "saves_in_the_loop": "for i in range(3):\n    w = step(w)\n    if i == 2:\n        open('w')",
+    "tests_and_picks": TRAINED + "open('notes')\nis_set = w is not None\nprint(w[:, 0], w > 0)",
+    "logs_in_a_loop_that_ran": "log = logging.getLogger().getChild('a').info\n"
+    "for i in range(3):\n    for _ in range(2):\n        w = step(w)\n        log('a')\n"
+    "    open('notes')",
     "commit_hash": "try:\n    commit = subprocess.check_output(['git'])\nexcept OSError:\n"
     "    commit = None\nstep(w)\nif '--evaluate' in sys.argv:\n    mse(w, x, y)",
     "falls_back": "try:\n    w = step(np.load('w.npy'))\nexcept FileNotFoundError:\n    w = w + 1",

@@ -45,6 +45,8 @@ _HOST_METHODS = frozenset(
     writerow writerows""".split()
 )
 _CONTAINERS = (ast.List, ast.Dict, ast.Set, ast.Tuple, ast.ListComp, ast.DictComp, ast.SetComp)
+_Operator = ast.BinOp | ast.AugAssign | ast.Compare | ast.Subscript
+_Loop = ast.For | ast.While | ast.ListComp | ast.DictComp | ast.SetComp | ast.GeneratorExp
 
 # An expression, by its file and its end. Python starts a method call at the method's name.
 Place = tuple[str, int, int]
@@ -84,6 +86,7 @@ class JaxWork:
         self._entered: set[tuple[ast.AST, bool]] = set()
         self._begun: Collection[ast.AST] = ()
         self._if_unsure = True
+        self._start: ast.AST | None = None
 
     def first_in(
         self,
@@ -94,6 +97,7 @@ class JaxWork:
     ) -> Frame | None:
         """The first expression that may do JAX work not yet `seen`, apart from those `begun`."""
         self._entered, self._begun, self._if_unsure = set(), begun, True
+        self._start = code.node
         found = self._search(code, _Mode(seen, has_run))
         return found.source.frame_of(found.node) if found else None
 
@@ -110,12 +114,10 @@ class JaxWork:
         if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and self._has_results:
             mode = mode._replace(is_reported=self._is_host_call(code.at(node.value)))
         for child in syntax.children(node):
-            is_branch = isinstance(node, ast.If) and child is not node.test
-            if found := self._search(
-                code.at(child), mode._replace(has_run=False) if is_branch else mode
-            ):
+            has_run = mode.has_run and not self._may_have_skipped(code, child, mode)
+            if found := self._search(code.at(child), mode._replace(has_run=has_run)):
                 return found
-        if not isinstance(node, ast.Call | ast.BinOp | ast.AugAssign):
+        if not isinstance(node, ast.Call | _Operator):
             return None
         path = str(code.source.path)
         # Python 3.10 gives lines only.
@@ -125,6 +127,21 @@ class JaxWork:
             return code if self._call_works(code, node, mode, was_seen) else None
         is_new = self._if_unsure and not (was_seen or mode.has_run)
         return code if is_new and self._operator_works(code, node, mode) else None
+
+    def _may_have_skipped(self, code: Expression, child: ast.AST, mode: _Mode) -> bool:
+        """Whether `code` can have run without this part of it."""
+        node = code.node
+        if isinstance(node, ast.If | ast.IfExp):
+            return child is not node.test
+        if isinstance(node, ast.BoolOp):
+            return child is not node.values[0]
+        if isinstance(node, _Loop) and node is not self._start:
+            # One that showed no JAX work may have had no iterations.
+            path, lines = str(code.source.path), range(node.lineno, (node.end_lineno or 0) + 1)
+            is_silent = not any(place[0] == path and place[1] in lines for place in mode.seen)
+            is_header = child is getattr(node, "iter", None) or isinstance(child, ast.comprehension)
+            return is_silent and not is_header
+        return isinstance(node, ast.match_case | ast.ExceptHandler)
 
     def _call_works(self, code: Expression, call: ast.Call, mode: _Mode, was_seen: bool) -> bool:
         callee = self.resolver.resolve(code.at(call.func))
@@ -201,9 +218,15 @@ class JaxWork:
         # A notebook has `display` among its builtins.
         return hasattr(builtins, function.id) or function.id == "display"
 
-    def _operator_works(
-        self, code: Expression, node: ast.BinOp | ast.AugAssign, mode: _Mode
-    ) -> bool:
+    def _operator_works(self, code: Expression, node: _Operator, mode: _Mode) -> bool:
+        if isinstance(node, ast.Subscript):
+            # A single key may be that of a pytree.
+            is_index = isinstance(node.slice, ast.Tuple) and not mode.is_reported
+            return is_index and self._origin(code.at(node.value)) is _Origin.JAX
+        if isinstance(node, ast.Compare):
+            origins = {self._origin(code.at(side)) for side in (node.left, *node.comparators)}
+            is_elementwise = not isinstance(node.ops[0], ast.Is | ast.IsNot | ast.In | ast.NotIn)
+            return is_elementwise and origins - {_Origin.NUMPY} == {_Origin.JAX}
         sides = (
             (node.left, node.right) if isinstance(node, ast.BinOp) else (node.target, node.value)
         )

@@ -21,6 +21,7 @@ from types import CodeType, FrameType, FunctionType, MethodType
 from typing import Any
 
 from ...shared import libraries, privacy
+from ...shared.places import JAXLINT_FOLDER
 from ...shared.record import Frame, Stop
 from .. import patches, run_state
 from ..patches import Function
@@ -169,7 +170,9 @@ class Setbacks:
     def _looking(self, look: Function) -> Callable[..., Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
             found, frame = look(*args, **kwargs), sys._getframe(1)
-            if frame.f_code.co_name in ("_record", "_replay") and frame.f_back:  # See `sources`.
+            is_ours = frame.f_code.co_filename.startswith(JAXLINT_FOLDER)
+            # `sources` makes the project's calls for it.
+            if is_ours and frame.f_code.co_name in ("_record", "_replay") and frame.f_back:
                 frame = frame.f_back
             if not (args and self._project.owns(frame.f_code.co_filename)):
                 return found
