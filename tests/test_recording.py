@@ -91,6 +91,33 @@ rows, count = read("data", {"copies": 32, "rate": 0.1})
 assert count == 3
 column_loss(rows)
 """,
+    "indirect": """
+import functools
+class Sizes:
+    kept, rate = 30, 0.1
+class Shape:
+    most = 29
+    @property
+    def width(self):
+        return self._width()
+    def _width(self):
+        return 28
+class Crop:
+    def __call__(self, row):
+        return row[:27]
+class Options:
+    last = 24
+def cut(row, n):
+    return row[:n]
+@functools.cache
+def limit():
+    return 26
+shape, crop, trim = Shape(), Crop(), functools.partial(cut, n=25)
+def read(options):
+    row = pickle.load(open("data/sesame0.pickle", "rb"))[: Sizes.kept][: shape.most][: shape.width]
+    return np.array([trim(crop(row)[: limit()])[: options.last]] * 96, "float32")
+column_loss(read(Options()))
+""",
 }
 # An edit, and the call whose entry it makes stale.
 EDITS = [
@@ -100,6 +127,9 @@ EDITS = [
     ("own_loader", "WIDTH = 24", "WIDTH = 12", "read"),
     ("own_loader", '"copies": 32', '"copies": 16', "read"),
     ("own_loader", '"rate": 0.1', '"rate": 0.2', None),
+    *(("indirect", str(size), "12", "read") for size in range(25, 31)),
+    ("indirect", "last = 24", "last = 12", "read"),
+    ("indirect", "0.1", "0.2", None),
 ]
 
 
@@ -142,7 +172,7 @@ def test_the_file_is_small_and_holds_no_data(recorded):
 
 def test_each_script_is_traced_from_it(elsewhere):
     report = elsewhere.lint()
-    assert [(file.status, file.reason) for file in report.files] == [("traced", None)] * 4
+    assert [(file.status, file.reason) for file in report.files] == [("traced", None)] * 5
     assert sorted((f.location.path, f.rule) for f in report.findings) == sorted(
         [*((f"{name}.py", "outer-broadcast") for name in SCRIPTS), ("loaded.py", "unjitted-grad")]
     )
@@ -153,8 +183,8 @@ def test_an_entry_is_stale_once_what_it_depends_on_changes(elsewhere):
     path = elsewhere.root / "jaxlint-shapes.json"
     document = json.loads(path.read_text())
     for number, (name, old, new, _) in enumerate(EDITS):
-        elsewhere.script(START + SCRIPTS[name].replace(old, new), f"edited/{number}.py")
-        document["scripts"][f"edited/{number}.py"] = document["scripts"][f"{name}.py"]
+        elsewhere.script(START + SCRIPTS[name].replace(old, new), f"edited/{number:02}.py")
+        document["scripts"][f"edited/{number:02}.py"] = document["scripts"][f"{name}.py"]
     path.write_text(json.dumps(document), encoding="utf-8-sig")
     for file, (*_, call) in zip(elsewhere.lint("edited").files, EDITS, strict=True):
         if call:

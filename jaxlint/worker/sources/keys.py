@@ -75,7 +75,7 @@ class Keys:
                 return "[...]" if is_method else f"[{len(value)} items]"
             return f"[{', '.join(map(part, value))}]"
         if kind is functools.partial:
-            return f"partial({part([value.func, *value.args, value.keywords])})"
+            return f"partial({part([value.func, *value.args, *sorted(value.keywords.items())])})"
         if is_own(value):
             return f"code {_Code(self, value, depth - 1).digest}"
         if isinstance(value, enum.Enum) and is_own(kind):
@@ -108,11 +108,21 @@ class _Code:
         self._texts: list[str] = []
         self._values: dict[str, Any] = {}
         self._seen: set[int] = set()
+        # Those of the classes that it meets. Each counts once the code is seen to name it.
+        self._members: dict[tuple[type, str], Any] = {}
         self._add(owner)
+        followed: set[tuple[type, str]] = set()
+        while named := [m for m in self._members if m not in followed and self._uses(m[1])]:
+            followed.update(named)
+            for base, name in named:
+                self._refer(f"{base.__name__}.{name}", self._members[base, name])
         values = sorted(self._values.items())
         self.digest = digest(
             [*self._texts, *(f"{n}={keys.of(v, self.names, False, depth)}" for n, v in values)]
         )
+
+    def _uses(self, member: str) -> bool:
+        return member in self.names or member in ("__call__", "__getitem__", "__iter__")
 
     def _add(self, owner: Any) -> None:
         if id(owner) in self._seen:
@@ -122,6 +132,7 @@ class _Code:
             self._values["self"] = owner.__self__
             self._add(owner.__func__)
         elif isinstance(owner, type):
+            self._meet(owner)
             for base in filter(is_own, owner.__mro__):
                 for member in filter(is_own, vars(base).values()):
                     self._add(getattr(member, "__func__", member))
@@ -134,10 +145,31 @@ class _Code:
             self.names |= words
             self._values[f"{function.__name__} defaults"] = function.__defaults__
             for name, value in _references(function, words):
-                if is_own(value):
-                    self._add(value)
-                elif not (callable(value) or inspect.ismodule(value)):
-                    self._values[name] = value
+                self._refer(name, value)
+
+    def _meet(self, kind: type) -> None:
+        for base in filter(is_own, kind.__mro__):
+            self._members.update(((base, name), member) for name, member in vars(base).items())
+
+    def _refer(self, name: str, value: Any) -> None:
+        value = value if is_own(value) else _function_within(value)
+        if is_own(value):
+            self._add(value.__func__ if type(value) in (staticmethod, classmethod) else value)
+            return
+        self._meet(kind := type(value))
+        is_of_a_library = callable(value) or inspect.ismodule(value)
+        if not is_of_a_library or is_own(kind) or kind is functools.partial:
+            self._values[name] = value
+
+
+def _function_within(value: Any) -> Any:
+    """That of a property, or of a wrapper such as `functools.cache`. Otherwise the value."""
+    if type(value) is property:
+        return value.fget
+    if type(value) is functools.cached_property:
+        return value.func
+    inner = inspect.getattr_static(value, "__wrapped__", None)
+    return inner if is_own(inner) else value
 
 
 def _word(node: ast.AST) -> str:
@@ -173,7 +205,11 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
         with contextlib.suppress(Exception):  # A value may be missing, or fail to resolve.
             return dict(value.items())
     is_plain = package in ("argparse", "types") or is_own(type(value))
-    return getattr(value, "__dict__", None) if is_plain else None
+    if not is_plain or (own := getattr(value, "__dict__", None)) is None:
+        return None
+    bases = filter(is_own, reversed(type(value).__mro__))
+    shared = (item for base in bases for item in vars(base).items() if item[0][:2] != "__")
+    return {name: _function_within(member) for name, member in shared} | dict(own)
 
 
 def is_own(value: Any) -> bool:
