@@ -210,3 +210,30 @@ def test_no_safe_fix_where_the_result_could_differ(project, workers, code):
     session = Session(options, workers, write=False, unsafe=False, on_fixed=lambda _: None)
     assert len(session.run([path])[1].findings) == 1
     assert not session.contents
+
+
+@pytest.mark.parametrize(
+    ("before", "test", "is_reported"),
+    [
+        ("inversion = True", "inversion", True),
+        ("use_jax = True", "use_jax", True),
+        ("from compat import DEBUG_JAX", "DEBUG_JAX", True),
+        ("old = jax.__version__ < '0.5'", "old", False),
+        ("from importlib.metadata import version as v", "v('jax') < '0.5'", False),
+        ("from typing import TYPE_CHECKING", "TYPE_CHECKING", False),
+        ("try: import jax.tree; old = False\nexcept ImportError: old = True", "old", False),
+        ("old = False\nif jax.__version__ < '0.5': old = True", "old", False),
+        ("from compat import OLD", "OLD", False),
+        ("from .compat import OLD", "OLD", False),
+        ("import compat", "compat.OLD", False),
+        ("import compat", "compat.is_old()", False),
+    ],
+)
+def test_a_condition_excuses_by_what_it_tests(project, before, test, is_reported):
+    project.write(
+        "compat.py",
+        "import jax\nDEBUG_JAX = True\nOLD = hasattr(jax, 'tree_map')\ndef is_old(): return OLD",
+    )
+    project.script(f"{before}\nif {test}:\n    f = jax.tree_map")
+    rules = [finding.rule for finding in project.lint(execute=False).findings]
+    assert rules == ["removed-api"] * is_reported

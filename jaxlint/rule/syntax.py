@@ -32,9 +32,9 @@ if TYPE_CHECKING:
     from jaxlint.analyses.uses import CLOCK, called_name, catches_errors, routes_of, uses_name
     from jaxlint.shared import libraries, removals
     from jaxlint.source import flow, scopes, syntax
-    from jaxlint.source.callables import Expression
+    from jaxlint.source.callables import Expression, Resolver
     from jaxlint.source.file import Function, SourceFile, last_name
-    from jaxlint.source.imports import with_imports
+    from jaxlint.source.imports import split_member, with_imports
     from jaxlint.source.syntax import Loop, children
 else:
     __getattr__ = names_imported_in(__file__)

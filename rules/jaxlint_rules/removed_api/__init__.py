@@ -22,6 +22,9 @@ def check_source(context: SourceContext) -> Iterator[Hazard]:
         return
     from jaxlint.rule.syntax import with_imports
 
+    from .guards import is_excused
+
+    found = [pair for pair in found if not is_excused(context.paths.resolver, *pair)]
     loaded = with_imports(sources, files, context.paths.resolver.root)
     put_back = {name for source in loaded for name in names_put_back(source)}
     for source, use in found:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import ast
 import functools
-import itertools
-import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -14,8 +12,6 @@ from jaxlint.rule.syntax import SourceFile, removals, scopes, syntax
 
 Removal = removals.Removal
 IsGone = Callable[[Removal], bool]
-_ABSENCE = ("AttributeError", "ImportError", "ModuleNotFoundError")
-_TESTS_THE_VERSION = re.compile(r"(?i)(has|get)attr|version|TYPE_CHECKING|_(jax|flax)\b|\bjax_")
 
 
 class Use(NamedTuple):
@@ -32,9 +28,9 @@ class Use(NamedTuple):
 
 
 def uses_in(source: SourceFile, is_gone: IsGone) -> Iterator[Use]:
-    """Those that would fail if they ran, and that the code does not test for."""
-    found = (*_imports(source, is_gone), *_names(source, is_gone), *_arguments(source, is_gone))
-    return (use for use in found if not _is_excused(source, use))
+    """Those that would fail if they ran."""
+    for find in (_imports, _names, _arguments):
+        yield from find(source, is_gone)
 
 
 def names_put_back(source: SourceFile) -> Iterator[str]:
@@ -116,42 +112,3 @@ def _means_what_it_says(source: SourceFile, node: ast.expr) -> bool:
         for b in bound
     }
     return is_read and meanings == {source.qualified_name(node)}
-
-
-def _is_excused(source: SourceFile, use: Use) -> bool:
-    around = [use.node, *source.enclosing(use.node)]
-    errors = ("TypeError",) if use.removal.keyword else _ABSENCE
-    if removals.is_ready_for_absence(around, errors):
-        return True
-    for inner, node in itertools.pairwise(around):
-        is_fallback = isinstance(node, ast.ExceptHandler) and any(
-            error in ast.unparse(node.type) for error in errors if node.type
-        )
-        tests = (ast.unparse(test) for test in _tests_before(node, inner))
-        if is_fallback or any(map(_TESTS_THE_VERSION.search, tests)):
-            return True
-        if _is_unevaluated_annotation(source, node, inner):
-            return True
-    return False
-
-
-def _tests_before(node: ast.AST, inner: ast.AST) -> Iterator[ast.expr]:
-    """The conditions in `node` that decide whether its child `inner` runs."""
-    if isinstance(node, ast.If | ast.IfExp) and inner is not node.test:
-        yield node.test
-    elif isinstance(node, ast.BoolOp):
-        yield from (v for v in node.values if scopes.start_of(v) < scopes.start_of(inner))
-    elif isinstance(node, ast.FunctionDef) and inner in node.body:
-        earlier = node.body[: node.body.index(inner)]
-        yield from (
-            s.test for s in earlier if isinstance(s, ast.If) and isinstance(s.body[-1], ast.Return)
-        )
-
-
-def _is_unevaluated_annotation(source: SourceFile, node: ast.AST, inner: ast.AST) -> bool:
-    if inner not in (getattr(node, "annotation", None), getattr(node, "returns", None)):
-        return False
-    is_local = isinstance(node, ast.AnnAssign) and isinstance(
-        next(scopes.scopes_around(source, node)), ast.FunctionDef
-    )
-    return is_local or "__future__.annotations" in source.aliases.values()
