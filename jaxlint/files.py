@@ -46,3 +46,9 @@ def write_atomically(
         with contextlib.suppress(OSError):
             draft.unlink()
         raise
+
+
+def text_of(content: bytes) -> str:
+    """Of a file that is only searched. PowerShell's `>` writes UTF-16."""
+    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")

@@ -100,21 +100,6 @@ class Traits:
             "copy name pvary reduce_precision reshape sharding_constraint squeeze stage "
             "stop_gradient"
         )
-        # XLA computes it again in each fused loop that reads it.
-        self.cheap = self.view or among(
-            "abs add add_any and bitcast_convert_type broadcast_in_dim ceil clamp complex "
-            "concatenate conj convert_element_type dynamic_slice eq floor ge gt imag integer_pow "
-            "iota is_finite le lt max min mul ne neg not one_minus_square or pad real rev round "
-            "select_n shift_left shift_right_arithmetic shift_right_logical sign slice split "
-            "square sub transpose xor"
-        )
-        # XLA fuses it, but unless it is cheap, only if one loop reads it.
-        self.fusible = self.cheap or among(
-            "acos asin atan atan2 cbrt cos cosh div erf erf_inv erfc exp exp2 expm1 gather log "
-            "log1p logistic pow rem rsqrt sin sinh sqrt tan tanh"
-        )
-        self.fuses_operands = primitive.startswith(("reduce_", "arg"))
-        self.in_place = self.fusible or among("dynamic_update_slice scatter scatter-add")
 
 
 traits_of = functools.cache(Traits)

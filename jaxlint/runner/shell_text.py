@@ -10,6 +10,8 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from jaxlint.files import text_of
+
 # Stands before the name of whatever the text leaves open: `<data>`, `$1`, `$(date)`.
 OPEN = "\0"
 LONGEST_LINE = 20_000
@@ -36,10 +38,8 @@ class Line(NamedTuple):
 
 
 def lines_of(content: bytes) -> Iterator[Line]:
-    is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-    text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
     variables, folder = {"PWD": ["."], "HOME": ["~"]}, ""
-    for number, written in _joined(text.replace(OPEN, "").replace("\xa0", " ")):
+    for number, written in _joined(text_of(content).replace(OPEN, "").replace("\xa0", " ")):
         line = _expanded(written, variables)
         if loop := _LOOP.search(line):
             variables[loop[1]] = [_first_of_range(word) for word in words_of(loop[2])] or [OPEN]

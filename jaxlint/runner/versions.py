@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from jaxlint.files import text_of
 from jaxlint.shared.dependencies import Dependencies
 from jaxlint.shared.removals import INSTALLED, PACKAGES, Version, numbers_of
 
@@ -40,11 +41,7 @@ def pinned(root: Path, dependencies: Dependencies) -> dict[str, Version]:
     found: dict[str, Version] = {}
     for name in _PIN_FILES:
         with contextlib.suppress(OSError):
-            content = dependencies.read(root / name)
-            # PowerShell's `pip freeze >` writes UTF-16.
-            is_wide = content.startswith((b"\xff\xfe", b"\xfe\xff"))
-            text = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace")
-            text = re.sub(r"#.*", "", text)
+            text = re.sub(r"#.*", "", text_of(dependencies.read(root / name)))
             for package in PACKAGES:
                 if oldest := min(_pins(package, text), key=numbers_of, default=None):
                     found.setdefault(package, Version(oldest, f"is what {name} pins"))

@@ -19,10 +19,11 @@ LEAST_LIKENESS = 0.5
 
 def renames(gone: Mapping[Path, bytes], new: Mapping[Path, bytes]) -> dict[Path, Path]:
     """Today's name for each file that is gone, whether or not git has been told."""
+    olds, news = ({path: _written(text) for path, text in side.items()} for side in (gone, new))
     scored = (
-        (difflib.SequenceMatcher(None, _written(before), _written(after)).quick_ratio(), old, path)
-        for old, before in gone.items()
-        for path, after in new.items()
+        (difflib.SequenceMatcher(None, before, after).quick_ratio(), old, path)
+        for old, before in olds.items()
+        for path, after in news.items()
     )
     found: dict[Path, Path] = {}
     for likeness, old, path in sorted(scored, reverse=True):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import jax
 
+from ..shared.phrases import error_line
 from ..shared.record import Job
 from . import internals, patches, run_state
 from .arrays import execution
@@ -56,7 +57,7 @@ def self_test_failure() -> str | None:
             selftest.exercise()
             selftest.check(run_state.current.recorder.finish())
     except Exception as error:
-        return f"JAX {jax.__version__}: {type(error).__name__}: {error}".partition("\n")[0]
+        return f"JAX {jax.__version__}: {error_line(error)}"
     return None
 
 

@@ -30,7 +30,7 @@ def _process(primitive: Any, args: Sequence[Any], params: dict[str, Any]) -> Any
     jaxprs = internals.sub_jaxprs(primitive, params)
     event = current.recorder.add_event(primitive.name, args, types, jaxprs, params)
     current.loops.notice(event)
-    recipe = current.values.recipe(primitive, args, params, event, types)
+    recipe = current.values.recipe(primitive, args, params, jaxprs, types)
     buffers = [
         ShapeOnlyArray(referent, variable)
         if (referent := internals.referent_type(aval)) is not None

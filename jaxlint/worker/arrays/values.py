@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ...shared.record import Equation
 from .. import internals
 from .shape_only import ShapeOnlyArray
 from .shape_only_numpy import is_shape_only
@@ -69,12 +68,11 @@ class Values:
         primitive: Any,
         args: Sequence[Any],
         params: dict[str, Any],
-        event: Equation,
+        jaxprs: Sequence[Any],
         types: Sequence[Any],
     ) -> Recipe | None:
         if primitive.name in _STATEFUL or any(_elements(t) > LARGEST_ARRAY for t in types):
             return None
-        jaxprs = internals.sub_jaxprs(primitive, params) if event.bodies else []
         constants = [value for jaxpr in jaxprs for value in internals.open_jaxpr(jaxpr)[1]]
         return self._recipe(primitive, args, params, constants, self._next_position())
 

@@ -15,6 +15,7 @@ from typing import Any
 import jax
 
 from ...shared import accelerators
+from ...shared.phrases import error_line
 from ...shared.record import Compiled, Compiler, encode
 from ..internals import xla
 from . import estimate
@@ -137,4 +138,4 @@ def _compile(text: str, devices: Any, request: Request, options: dict[str, Any])
 
 
 def _reason(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".partition("\n")[0][:200]
+    return error_line(error)[:200]

@@ -12,6 +12,7 @@ from typing import Any
 
 import jax
 
+from ...shared.phrases import error_line
 from ...shared.record import Compiled, Equation, Frame
 from .. import accelerator, internals, patches, run_state
 from ..arrays.placement import is_chosen_by_compiler
@@ -220,7 +221,7 @@ class _Programs:
         except TimeoutError:
             account = Compiled(0, failure="it was not compiled within the time-limit")
         except Exception as error:
-            account = Compiled(0, failure=f"{type(error).__name__}: {error}".partition("\n")[0])
+            account = Compiled(0, failure=error_line(error))
         account.event, account.events = events[0], events
         if program.primitive.name == "jit":
             account.argument_names = internals.input_names(program.params["jaxpr"])

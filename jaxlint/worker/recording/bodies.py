@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import jax
 import numpy as np
 
+from ...shared.phrases import error_line
 from ...shared.record import Body, Constant, Equation, Stop
 from .. import internals
 from .parameters import bounds_of
@@ -124,7 +125,7 @@ class BodyReader:
         try:
             internals.try_constant(nbytes)
         except Exception as error:
-            recorder, reason = self._recorder, f"{type(error).__name__}: {error}".partition("\n")[0]
+            recorder, reason = self._recorder, error_line(error)
             cause = f"what JAX {jax.__version__} does with constants is not known ({reason})"
             at = next(iter(recorder.frames_at(recorder.here())), None)
             recorder.passed_over.append(Stop(cause, at, kind="unsupported-jax"))

@@ -11,6 +11,7 @@ from types import FrameType
 from typing import Any
 
 from .. import run_state
+from ..project import live_frames
 from . import variables
 from .variables import Place
 
@@ -72,7 +73,7 @@ class LoopState:
     def add_counter(self, place: Place) -> None:
         holder = place.holder
         # The variables of a function that the loop calls are gone by the end of the iteration.
-        if isinstance(holder, FrameType) and not self._is_around(holder):
+        if isinstance(holder, FrameType) and holder not in live_frames(self.frame):
             return
         if counter := self._counters.get(place.identity):
             counter.added_at = self._iterations
@@ -114,12 +115,6 @@ class LoopState:
         if is_regular and is_even and iterations is not None:
             return now + step * iterations
         return run_state.current.guesses.unknown(now)
-
-    def _is_around(self, frame: FrameType) -> bool:
-        current = self.frame
-        while current is not None and current is not frame:
-            current = current.f_back
-        return current is frame
 
 
 def _pad(filled: _Filled, start: int, iterations: int | None) -> bool:

@@ -77,8 +77,7 @@ class ProjectFile:
 
     def define_the_rest(self) -> None:
         """After a stop, run the definitions that were not reached, so that they can be tried."""
-        # Parsed again, since running a statement instruments it in place.
-        for statement in ast.parse(self._text).body if self._statements else ():
+        for statement in self._statements:
             if isinstance(statement, _DEFINITIONS) and not _bound_by(statement) <= set(
                 vars(self.module)
             ):

@@ -19,7 +19,8 @@ from ...shared import libraries, privacy
 from ...shared.places import JAXLINT_FOLDER
 from ...shared.record import Frame
 from .. import internals
-from ..project import Project, locate
+from ..project import Project, live_frames, locate
+from .syntax import syntax_of
 
 LONGEST_MESSAGE = 200
 # These call a function on the leaves of a pytree, and trace nothing.
@@ -127,12 +128,12 @@ class Traceback:
         if (at := self.at) is None:
             return None
         try:
-            tree = ast.parse("".join(linecache.getlines(at.path)))
+            nodes = syntax_of(at.path).parents
         except (SyntaxError, ValueError):
             return None
         found: ast.AST | None = None
         gives_up = self.is_raised_by_project or isinstance(self.error, SystemExit)
-        for node in ast.walk(tree):  # Outer nodes come first.
+        for node in nodes:  # Outer nodes come first.
             if gives_up and isinstance(node, ast.If | ast.Assert):
                 found = node.test if node.lineno <= at.line <= (node.end_lineno or 0) else found
             elif not gives_up and isinstance(node, ast.expr) and found is None:
@@ -173,11 +174,7 @@ def steps_of(error: BaseException) -> list[Step]:
 
 def steps_to(frame: FrameType | None) -> list[Step]:
     """The live stack, outermost first."""
-    steps = []
-    while frame is not None:
-        steps.append(Step(frame, frame.f_lasti))
-        frame = frame.f_back
-    return steps[::-1]
+    return [Step(each, each.f_lasti) for each in live_frames(frame)][::-1]
 
 
 def is_tracing(steps: Sequence[Step], project: Project) -> bool:

@@ -48,16 +48,18 @@ class Sources:
 
     def callee(self, given: Any, name: str, text: str) -> Any:
         """Instrumented code passes each callee through here, with its name and the call's text."""
-        is_carried = type(given) is functools.partial and _module_of(given.func).endswith(
-            "carrying"
-        )
-        call = _Call(given, given.args[0] if is_carried else given, name, text)
         if given is isinstance:
             return is_instance
         if self._results.is_within_source or type(given) is SourceObject:
             return given
+        if not (self._results.is_recording or name in self._names):
+            return given
+        is_carried = type(given) is functools.partial and _module_of(given.func).endswith(
+            "carrying"
+        )
+        call = _Call(given, given.args[0] if is_carried else given, name, text)
         if not self._results.is_recording:
-            return functools.partial(self._replay, call) if name in self._names else given
+            return functools.partial(self._replay, call)
         package = _package_of(call.function)
         is_plain = package in _LOOK_AT_THEIR_CALLER or libraries.is_of_jax(package)
         if is_plain or type(given) is Stub:

@@ -190,10 +190,17 @@ def _references(function: Any, words: set[str]) -> Iterator[tuple[str, Any]]:
 
 def _definition(function: Any) -> ast.AST | None:
     code = getattr(function, "__code__", None)
-    for node in syntax_of(code.co_filename).parents if code and is_own(function) else ():
-        if isinstance(node, _DEFINITIONS) and code:
+    if not (code and is_own(function)):
+        return None
+    return _definition_at(code.co_filename, code.co_firstlineno)
+
+
+@functools.cache
+def _definition_at(path: str, line: int) -> ast.AST | None:
+    for node in syntax_of(path).parents:
+        if isinstance(node, _DEFINITIONS):
             first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-            if first == code.co_firstlineno:
+            if first == line:
                 return node
     return None
 

@@ -6,7 +6,14 @@ from typing import NamedTuple
 from jaxlint.rule import Context, Frame, Graph, Op, Value
 from jaxlint.rule.dataflow import is_users
 from jaxlint.rule.record import Initialisation
-from jaxlint.rule.syntax import loops_around, outwards, statement_at, syntax_at, uses_counter
+from jaxlint.rule.syntax import (
+    loops_around,
+    outwards,
+    statement_at,
+    syntax,
+    syntax_at,
+    uses_counter,
+)
 
 from .antithetic import is_antithetic
 from .keys import Reuse
@@ -79,7 +86,7 @@ def _is_one_shuffle(reuse: Reuse, lineage: Lineage) -> bool:
 
 
 def _variables_passed(call: ast.AST | None) -> set[str]:
-    given = [*call.args, *(k.value for k in call.keywords)] if isinstance(call, ast.Call) else []
+    given = syntax.arguments(call) if isinstance(call, ast.Call) else []
     return {
         ast.unparse(a) for a in given if isinstance(a, ast.Name | ast.Attribute | ast.Subscript)
     }

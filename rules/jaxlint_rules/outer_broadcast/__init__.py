@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from jaxlint.rule import Context, Exemption, Hazard, Label, Op, Rule
 from jaxlint.rule.dataflow import broadcast_shape, crossed_pair, fate_of, how_to_align
 from jaxlint.rule.record import Broadcast, Shape, Site
-from jaxlint.rule.syntax import syntax_at
+from jaxlint.rule.syntax import syntax, syntax_at
 
 from .intent import why_meant
 
@@ -61,7 +61,7 @@ def _operands(
         return []
     if not site.libraries and len(node.args) == len(broadcast.shapes):
         return [node.args[i] for i in pair]
-    return [node.func, *node.args, *(keyword.value for keyword in node.keywords)]
+    return [node.func, *syntax.arguments(node)]
 
 
 def _hazard(

@@ -14,6 +14,7 @@ from jaxlint.rule.syntax import (
     last_name,
     loops_around,
     runs_of,
+    syntax,
     syntax_at,
 )
 
@@ -84,8 +85,7 @@ def _passes_its_item(loop: Loop, call: ast.AST | None) -> bool:
         return False
     target = loop.target if isinstance(loop, ast.For | ast.AsyncFor) else loop.generators[0].target
     items = {node.id for node in ast.walk(target) if isinstance(node, ast.Name)}
-    arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
-    uses = [a for a in arguments if items.intersection(map(last_name, ast.walk(a)))]
+    uses = [a for a in syntax.arguments(call) if items.intersection(map(last_name, ast.walk(a)))]
     return bool(uses) and all(isinstance(use, ast.Name) for use in uses)
 
 

@@ -83,8 +83,7 @@ def _names(source: SourceFile, is_gone: IsGone) -> Iterator[Use]:
 
 
 def _arguments(source: SourceFile, is_gone: IsGone) -> Iterator[Use]:
-    functions = {r.name.rpartition(".")[2] for r in removals.table().values() if r.name != r.what}
-    for call in source.calls_of(*sorted(functions), "partial"):
+    for call in source.calls_of(*_functions(), "partial"):
         function = source.applied_by(call)
         name = (source.qualified_name(function) or "").replace("config.config", "config")
         written: dict[str, ast.keyword | None] = {f"{name}({k.arg}=)": k for k in call.keywords}
@@ -94,6 +93,14 @@ def _arguments(source: SourceFile, is_gone: IsGone) -> Iterator[Use]:
             removal = removals.table().get(what)
             if removal and is_gone(removal) and _means_what_it_says(source, function):
                 yield Use(removal, call, keyword)
+
+
+@functools.cache
+def _functions() -> list[str]:
+    """The last names of those that have lost a keyword or a setting."""
+    return sorted(
+        {r.name.rpartition(".")[2] for r in removals.table().values() if r.name != r.what}
+    )
 
 
 @functools.cache
