@@ -1,6 +1,8 @@
 import os
+import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +13,7 @@ from jaxlint.runner.workers import Workers
 # The programs that tests run for real take far longer to compile than to run.
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "true"
 
+GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 PREAMBLE = "import jax\nimport jax.numpy as jnp\nimport numpy as np\n"
 # Defines `unknown`, a primitive that traces and lowers, and that no compiler takes.
 UNKNOWN_TO_XLA = """
@@ -26,6 +29,22 @@ import os, select
 while not os.path.exists("go"):
     select.select([], [], [], 0.1)
 """
+
+
+def git(*arguments):
+    return subprocess.run([*GIT, *arguments], check=True, capture_output=True, text=True).stdout
+
+
+class Counting(Workers):
+    """Notes the name of each file that it runs."""
+
+    def __init__(self):
+        super().__init__()
+        self.ran = []
+
+    def run(self, python, jobs):
+        self.ran += [Path(job.path).name for job in jobs]
+        return super().run(python, jobs)
 
 
 class Project:
@@ -79,7 +98,7 @@ def project(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="module")
 def workers():
-    with Workers() as workers:
+    with Counting() as workers:
         yield workers
 
 

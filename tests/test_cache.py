@@ -7,7 +7,6 @@ import sysconfig
 import venv
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -17,22 +16,9 @@ from jaxlint.engine.options import Options
 from jaxlint.engine.pipeline import lint
 from jaxlint.findings import Anchor
 from jaxlint.report import json_format
-from jaxlint.runner.workers import Workers
 from jaxlint.shared.dependencies import Dependencies, digest
 
 TABLE = "jnp.where(jnp.ones((n, 1)) > 0, jnp.ones(n), 0.0)"
-
-
-class Counting(Workers):
-    def run(self, python, jobs):
-        self.ran += [Path(job.path).name for job in jobs]
-        return super().run(python, jobs)
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Counting() as workers:
-        yield workers
 
 
 @pytest.fixture

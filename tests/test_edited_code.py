@@ -12,7 +12,6 @@ from jaxlint.engine import file_run
 from jaxlint.engine.options import Options
 from jaxlint.engine.pipeline import lint
 from jaxlint.report import json_format
-from jaxlint.runner.workers import Workers
 
 LIBRARY = """
 import jax
@@ -50,26 +49,14 @@ SCRIPTS = {
 }
 
 
-class Counting(Workers):
-    def run(self, python, jobs):
-        self.ran |= {Path(job.path).name for job in jobs}
-        return super().run(python, jobs)
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Counting() as workers:
-        yield workers
-
-
 @pytest.fixture
 def rerun(project, workers):
     """The files that a lint with the cache runs. Its report must be that of one without."""
 
     def rerun(*paths, **options):
-        paths, workers.ran = paths or SCRIPTS, set()
+        paths, workers.ran = paths or SCRIPTS, []
         cached = lint(paths, Options(python=sys.executable, **options), workers=workers)
-        ran = sorted(workers.ran)
+        ran = sorted(set(workers.ran))
         options = Options(python=sys.executable, use_cache=False, **options)
         fresh = lint(paths, options, workers=workers)
         assert json_format.render(cached) == json_format.render(fresh)

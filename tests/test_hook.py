@@ -7,43 +7,21 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 import yaml
 
+from conftest import GIT, git
 from jaxlint.engine.options import Options
 from jaxlint.engine.pipeline import lint
 from jaxlint.errors import JaxlintError
-from jaxlint.runner.workers import Workers
 from pages import CHECKOUT
 
-GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 HOOK = yaml.safe_load((CHECKOUT / ".pre-commit-hooks.yaml").read_text())[0]
 # A finding unless the shape is (64,).
 LOSS = "jnp.mean((jnp.ones(shape) - jnp.ones(64)) ** 2)"
 OLD = "jnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
 RIGHT, WRONG = "[64]", "[64, 1]"
-
-
-class Counting(Workers):
-    def __init__(self):
-        super().__init__()
-        self.ran = []
-
-    def run(self, python, jobs):
-        self.ran += [Path(job.path).name for job in jobs]
-        return super().run(python, jobs)
-
-
-@pytest.fixture(scope="module")
-def workers():
-    with Counting() as workers:
-        yield workers
-
-
-def git(*arguments):
-    return subprocess.run([*GIT, *arguments], check=True, capture_output=True, text=True).stdout
 
 
 def commit():

@@ -11,10 +11,10 @@ import venv
 
 import pytest
 
+from conftest import GIT
 from pages import CHECKOUT
 
 HAZARD = "import optax\njnp.where(jnp.ones((9, 1)) > 0, jnp.ones(9), 0.0)"
-GIT = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
 
 pytestmark = pytest.mark.installs
 

@@ -3,11 +3,11 @@
 import contextlib
 import json
 import re
-import subprocess
 import sys
 
 import pytest
 
+from conftest import git
 from jaxlint.cli import memory as command
 from jaxlint.engine import measuring
 from jaxlint.engine.memory_run import MemoryRun
@@ -28,11 +28,6 @@ def evaluate(x):
 jax.jit(evaluate)(jnp.ones(8))
 jax.jit(jax.grad(model.loss))(jnp.ones((24, 64, 1024)), jnp.ones((rows, 64)))
 """
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    return subprocess.check_output(["git", *identity, *arguments], text=True)
 
 
 @pytest.fixture(autouse=True)
